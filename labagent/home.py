@@ -1,0 +1,26 @@
+"""The per-user folder, and writes that survive a power cut."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def home(subfolder: str) -> Path:
+    """A folder for state that belongs to devices rather than to a campaign. LABAGENT_HOME moves it."""
+    folder = Path(os.environ.get("LABAGENT_HOME") or platformdirs.user_state_dir("labagent")) / subfolder
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Readers, and whoever comes after a crash, see the old file or all of the new one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

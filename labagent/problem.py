@@ -1,0 +1,194 @@
+"""The top half of a campaign file: what to tune, under which conditions, to what end."""
+
+import itertools
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field, StrictInt
+
+from labagent.budget import Budget
+from labagent.errors import InputError, suggest
+from labagent.expression import STOCK, Expression
+from labagent.goal import Goal, GoalTable
+from labagent.knob import Condition, Knob, Value, is_number
+from labagent.schema import Table, parse, within
+from labagent.space import Setting, Space
+
+MAX_FILE_BYTES = 4_000_000
+MAX_KNOBS = 1_000
+MAX_CASES = 1_000
+OVERLOAD = 9e37  # instruments report overload and not-a-number from here up
+
+
+class Metric(Table):
+    unit: str = ""
+    low: float = -OVERLOAD
+    high: float = OVERLOAD
+    invalid: Literal["bench-fault", "bad-setting"] = "bench-fault"
+
+    def believable(self, reading: float) -> bool:
+        return self.low <= reading <= self.high and abs(reading) < OVERLOAD
+
+
+class CaseTable(Table):
+    model_config = ConfigDict(extra="allow")
+    name: str | None = None
+    weight: float = Field(1.0, gt=0)
+
+
+class OptimizerTable(Table):
+    """The optimizer validates its own further keys."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str = "auto"
+
+
+class FileTable(Table):
+    seed: StrictInt = Field(0, ge=0)
+    rules: list[str] = Field(default_factory=list)
+    knobs: dict[str, Knob] = Field(min_length=1, max_length=MAX_KNOBS)
+    conditions: dict[str, Condition] = Field(default_factory=dict, max_length=MAX_KNOBS)
+    cases: list[CaseTable] = Field(default_factory=list, max_length=MAX_CASES)
+    metrics: dict[str, Metric] = Field(default_factory=dict)
+    goal: GoalTable
+    optimizer: OptimizerTable = Field(default_factory=OptimizerTable)
+    budget: Budget = Field(default_factory=Budget)
+    devices: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    benches: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    conditions: Setting
+    weight: float = 1.0
+
+
+class Problem:
+    """`table` holds the file's keys, and relative paths start at `base`."""
+
+    def __init__(self, table: Mapping[str, Any], base: Path | None = None) -> None:
+        file = parse(FileTable, dict(table))
+        self.table = file.model_dump(mode="json", exclude_unset=True)
+        self.base = base or Path.cwd()
+        self.seed, self.optimizer, self.budget = file.seed, file.optimizer, file.budget
+        self.knobs, self.conditions, self.metrics = file.knobs, file.conditions, file.metrics
+        self.devices, self.benches = file.devices, file.benches
+        self._check_names()
+        self.space = _space(file)
+        self.cases = _listed_cases(file) if file.cases else _all_cases(file.conditions)
+        self.goal = Goal(file.goal)
+        self.goal_metrics = self.metrics_in(self.goal.names)
+        self.declared_stock = {name: k.stock for name, k in file.knobs.items() if k.stock is not None}
+
+    @classmethod
+    def load(cls, source: "Problem | Mapping[str, Any] | str | PathLike[str]") -> "Problem":
+        if isinstance(source, Problem):
+            return source
+        if isinstance(source, Mapping):
+            return cls(source)
+        with within(source):
+            return cls(_read_toml(Path(source)), Path(source).resolve().parent)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem, (self.table, self.base)
+
+    def metrics_in(self, names: frozenset[str]) -> frozenset[str]:
+        """The metrics behind the names that an expression uses."""
+        return frozenset(name.removeprefix(STOCK) for name in names) - {*self.knobs, *self.conditions}
+
+    def change_cost(self, before: Mapping[str, Value], after: Mapping[str, Value]) -> float:
+        """What it costs, in runs, to go from one set of conditions to another."""
+        return sum(
+            condition.cost
+            for name, condition in self.conditions.items()
+            if name in before and before[name] != after[name]
+        )
+
+    def _check_names(self) -> None:
+        for name in self.conditions.keys() & self.knobs.keys():
+            raise InputError(f"conditions.{name}: a knob has the same name; rename one")
+        for name, metric in self.metrics.items():
+            if name in self.knobs or name in self.conditions:
+                raise InputError(f"metrics.{name}: a knob or condition has the same name; rename one")
+            if metric.low > metric.high:
+                raise InputError(
+                    f"metrics.{name}: low ({metric.low}) is above high ({metric.high}); swap them"
+                )
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"a campaign file may have {MAX_FILE_BYTES:,} bytes; this one has more")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read the campaign file: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError("is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = (
+            "; put text with backslashes in 'single quotes'"
+            if "\\" in str(error) or "hex" in str(error)
+            else ""
+        )
+        raise InputError(f"is not valid TOML: {error}{hint}") from None
+    except RecursionError:
+        raise InputError("is nested too deeply to be a campaign file") from None
+
+
+def _space(file: FileTable) -> Space:
+    with within("rules"):
+        space = Space(file.knobs, [Expression(rule) for rule in file.rules])
+        if space.rules and not any(len(space.sample(np.random.default_rng(0), n)) for n in (16, 4096)):
+            raise InputError("no setting obeys all the rules; loosen them or widen the knobs")
+    return space
+
+
+def _all_cases(conditions: dict[str, Condition]) -> list[Case]:
+    """Every combination, with the condition that is dearest to change moving least often."""
+    names = sorted(conditions, key=lambda name: -conditions[name].cost)
+    levels = [conditions[name].tuning_levels() for name in names]
+    if (count := math.prod(map(len, levels))) > MAX_CASES:
+        raise InputError(
+            f"conditions: they make {count:,} cases, above {MAX_CASES:,}; list fewer as [[cases]]"
+        )
+    combinations = (dict(zip(names, values, strict=True)) for values in itertools.product(*levels))
+    ordered = ({name: values[name] for name in conditions} for values in combinations)
+    return [Case(_label(values), values) for values in ordered]
+
+
+def _listed_cases(file: FileTable) -> list[Case]:
+    cases: list[Case] = []
+    for number, table in enumerate(file.cases, start=1):
+        with within(f"cases, number {number}"):
+            values = _case_values(table.model_extra or {}, file.conditions)
+            cases.append(Case(table.name or _label(values), values, table.weight))
+    if len({case.name for case in cases}) < len(cases):
+        raise InputError("cases: two have the same name or conditions; remove or rename one")
+    return cases
+
+
+def _case_values(given: dict[str, Any], conditions: dict[str, Condition]) -> Setting:
+    for name, value in given.items():
+        if name not in conditions:
+            raise InputError(
+                f"'{name}' is not under [conditions]; {suggest(name, [*conditions, 'name', 'weight'])}"
+            )
+        condition = conditions[name]
+        in_range = condition.values is None and is_number(value) and condition.low <= value <= condition.high
+        if not in_range and value not in (condition.values or []):
+            raise InputError(f"{name} = {value!r} is outside conditions.{name}; widen it")
+    for name in conditions.keys() - given.keys():
+        raise InputError(f"give a value for the condition '{name}'")
+    return {name: given[name] for name in conditions}
+
+
+def _label(conditions: Setting) -> str:
+    return ", ".join(f"{name}={value}" for name, value in conditions.items()) or "default"

@@ -1,0 +1,80 @@
+"""Running a program for a driver: under a deadline, interruptible, and leaving nothing behind."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+from labagent.driver import TICK_SECONDS, Driver
+from labagent.errors import BenchFault
+
+MAX_OUTPUT_BYTES = 256_000_000
+
+
+def run_process(
+    driver: Driver[Any],
+    command: Sequence[str],
+    timeout: float,
+    *,
+    stdin: str = "",
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    on_start: Callable[[int], None] = lambda pid: None,
+    while_waiting: Callable[[], None] = lambda: None,
+) -> subprocess.CompletedProcess[str]:
+    """Raises BenchFault at the deadline and the clock's alarm when there is one, after killing the process tree.
+
+    A program that cannot be started raises OSError. `while_waiting` is called every TICK_SECONDS.
+    """
+    # Files, not pipes: a child left in the background would hold a pipe open for ever.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin.encode())
+        given.seek(0)
+        process = subprocess.Popen(
+            command, stdin=given, stdout=out, stderr=err, cwd=cwd, env=env, start_new_session=True
+        )
+        waiter = threading.Thread(target=process.wait, daemon=True)  # Popen.wait(timeout) would poll
+        waiter.start()
+        deadline = time.monotonic() + timeout
+        try:
+            on_start(process.pid)
+            while waiter.is_alive():
+                waiter.join(min(TICK_SECONDS, timeout))
+                if sum(os.fstat(file.fileno()).st_size for file in (out, err)) > MAX_OUTPUT_BYTES:
+                    raise BenchFault(f"{command[0]} printed more than {MAX_OUTPUT_BYTES:,} bytes")
+                if waiter.is_alive():
+                    if time.monotonic() > deadline:
+                        raise BenchFault(f"{command[0]} did not finish within {timeout:g} s")
+                    driver.context.clock.sleep(0)
+                    while_waiting()
+        except BaseException:
+            kill_tree(process.pid)
+            waiter.join()
+            raise
+        return subprocess.CompletedProcess(command, process.returncode, _text(out), _text(err))
+
+
+def kill_tree(pid: int) -> None:
+    """Kill a process that `run_process` started, and all that it started in turn."""
+    with contextlib.suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for member in [root, *root.children(recursive=True)]:
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)  # orphans have left the tree, but not the group
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")

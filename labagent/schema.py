@@ -1,0 +1,90 @@
+"""Tables of a campaign file, with errors that name the key and the remedy."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from labagent.errors import InputError, suggest
+
+_SECONDS_PER_UNIT = {"ms": 0.001} | {
+    spelling: seconds
+    for spellings, seconds in (
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86400),
+    )
+    for spelling in spellings.split()
+}
+_AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
+
+
+def _seconds(duration: object) -> object:
+    if not isinstance(duration, str):
+        return duration
+    amounts = _AMOUNT.findall(duration.lower())
+    leftover = _AMOUNT.sub("", duration.lower())
+    if leftover or not amounts or any(unit not in _SECONDS_PER_UNIT for _, unit in amounts):
+        raise ValueError(f"{duration!r} is not a duration; write it like '500ms', '90s', '45m' or '1h30m'")
+    return sum(float(amount) * _SECONDS_PER_UNIT[unit] for amount, unit in amounts)
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
+"""A duration: a number of seconds, or text such as "1h30m"."""
+
+
+class Table(BaseModel):
+    """A table that refuses unknown keys. A validator reports a problem by raising ValueError."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict) and cls.model_config.get("extra") == "forbid":
+            valid = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in table:
+                if key not in valid:
+                    details = {"key": key, "remedy": suggest(str(key), valid)}
+                    raise PydanticCustomError("unknown_key", "unknown key; {remedy}", details)
+        return table
+
+
+TableT = TypeVar("TableT", bound=Table)
+
+
+def parse(model: type[TableT], table: object, key: str = "") -> TableT:
+    """Validate `table`, which stands at the dotted `key` of its file."""
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        raise InputError(_describe(error.errors()[0], key)) from None
+
+
+def _describe(error: ErrorDetails, key: str) -> str:
+    path = [key, *map(str, error["loc"])]
+    message = error["msg"].removeprefix("Value error, ")
+    match error["type"]:
+        case "unknown_key":
+            path.append(str(error["ctx"]["key"]))
+        case "missing":
+            message = "is missing; add it"
+        case "model_type" | "dict_type":
+            message = f"should be a table, not {error['input']!r:.60}"
+        case kind if kind != "value_error":
+            message = f"{message.removeprefix('Input ')}, not {error['input']!r:.60}"
+    dotted = ".".join(filter(None, path))
+    return f"{dotted}: {message}" if dotted else message
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Put `place`, a file or a key, in front of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
