@@ -1,0 +1,29 @@
+"""The noise-free answers, for tests and benchmarks. No campaign reads them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from labagent_sim.control import Values
+from labagent_sim.models import Metrics, ModelName, PolicyName, model_of
+
+
+def truth(
+    model: ModelName, part: str | int, knobs: Values, conditions: Values, policy: PolicyName = "governor"
+) -> Metrics:
+    """The metrics of one run. Knobs left out are at stock, so `{}` is the built-in governor."""
+    device = model_of(model, policy)
+    measurements = device.measure(str(part), {**knobs, **conditions})
+    return measurements | device.derive(measurements)
+
+
+def knob_tables(model: ModelName, policy: PolicyName = "governor") -> dict[str, dict[str, Any]]:
+    """Every knob of a model over its whole range, as a campaign's `knobs`. A learned policy has no stock."""
+    omitted = () if policy == "governor" else ("stock",)
+    return {
+        name: {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in asdict(control).items()
+            if value is not None and key not in omitted
+        }
+        for name, control in model_of(model, policy).knobs.items()
+    }
