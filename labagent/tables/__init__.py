@@ -1,0 +1,1 @@
+"""Tables of measurements, as engineers save them, and the data sets made from them."""
