@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from labagent_sim.control import Control, Range, Values
+from labagent_sim.control import Range, Values
 
-REGISTERS: dict[str, Control] = {
+REGISTERS = {
     "t1": Range(2, 13, 8),  # equaliser peaking
     "t2": Range(0, 15, 8),  # sampling phase
     "t3": Range(0, 15, 8),  # slicer threshold
@@ -23,7 +23,7 @@ REGISTERS: dict[str, Control] = {
     "t6": Range(1, 2, 1),  # decision-feedback taps
     "t7": Range(1, 2, 1),  # gain stages
 }
-CONDITIONS: dict[str, Control] = {
+CONDITIONS = {
     "c1": Range(-1.0, 1.0, 0.0),  # supply, 0.9 V ± 5%
     "c2": Range(-1.0, 1.0, 0.0),  # temperature, −20 to 100 °C
     "c3": Range(-1.0, 1.0, 0.0),  # channel loss, 10 to 16 dB at the nominal rate

@@ -7,7 +7,7 @@ from typing import Literal
 
 from labagent.policy import Kind
 from labagent_sim import chip
-from labagent_sim.control import Control, Range, Values, stock_of
+from labagent_sim.control import Choice, Control, Range, Values, stock_of
 from labagent_sim.phone import governors, playback, soc, workloads
 
 ModelName = Literal["phone", "chip"]
@@ -18,6 +18,7 @@ Metrics = dict[str, float]
 class Model(ABC):
     knobs: Mapping[str, Control]
     conditions: Mapping[str, Control]
+    metrics: tuple[str, ...]
 
     @abstractmethod
     def measure(self, part: str, values: Values) -> Metrics:
@@ -29,11 +30,16 @@ class Model(ABC):
 
 
 class Phone(Model):
+    metrics = ("time", "power", "energy", "temperature", "jank")
+
     def __init__(self, policy: PolicyName) -> None:
         self.policy = policy
         self.knobs = governors.TUNABLES if policy == "governor" else governors.weights_of(policy)
-        self.conditions = {"ambient": Range(-20.0, 60.0, 25.0)}
-        self._defaults = stock_of(governors.TUNABLES) | stock_of(self.conditions) | {"workload": "browse"}
+        self.conditions = {
+            "workload": Choice(tuple(workloads.WORKLOADS), "browse"),
+            "ambient": Range(-20.0, 60.0, 25.0),
+        }
+        self._defaults = stock_of(governors.TUNABLES) | stock_of(self.conditions)
 
     def measure(self, part: str, values: Values) -> Metrics:
         values = {**self._defaults, **values}
@@ -51,6 +57,7 @@ class Phone(Model):
 class Chip(Model):
     knobs = chip.REGISTERS
     conditions = chip.CONDITIONS
+    metrics = (*chip.SPECIFICATION, "y")
 
     def measure(self, part: str, values: Values) -> Metrics:
         values = {**stock_of(self.knobs), **stock_of(self.conditions), **values}

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from labagent.policy import WEIGHT_RANGE
 from labagent_sim.control import Values
 from labagent_sim.models import Metrics, ModelName, PolicyName, model_of
 
@@ -17,13 +18,17 @@ def truth(
 
 
 def knob_tables(model: ModelName, policy: PolicyName = "governor") -> dict[str, dict[str, Any]]:
-    """Every knob of a model over its whole range, as a campaign's `knobs`. A learned policy has no stock."""
-    omitted = () if policy == "governor" else ("stock",)
-    return {
+    """Every knob of a model, as a campaign's `knobs`. A learned policy's weights have no stock."""
+    controls = model_of(model, policy).knobs
+    tables = {
         name: {
-            key: list(value) if isinstance(value, tuple) else value
+            key: list(value) if key == "values" else value
             for key, value in asdict(control).items()
-            if value is not None and key not in omitted
+            if value is not None
         }
-        for name, control in model_of(model, policy).knobs.items()
+        for name, control in controls.items()
     }
+    if policy == "governor":
+        return tables
+    low, high = WEIGHT_RANGE
+    return {name: {"low": low, "high": high, "group": table["group"]} for name, table in tables.items()}

@@ -9,21 +9,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from labagent import policy
-from labagent_sim.control import Control, Range, Table, Values
+from labagent_sim.control import Control, Frequency, Range, Values
 from labagent_sim.phone.soc import CORES, CPU_KHZ, CPU_MHZ, DDR_KHZ, DDR_MBPS, DDR_MHZ
 from labagent_sim.phone.workloads import Slice
 
 TUNABLES: dict[str, Control] = {
-    "min_freq": Table(CPU_KHZ, CPU_KHZ[0], "cpu"),
-    "max_freq": Table(CPU_KHZ, CPU_KHZ[-1], "cpu"),
-    "hispeed_freq": Table(CPU_KHZ, 1_612_800, "cpu"),
+    "min_freq": Frequency(CPU_KHZ, CPU_KHZ[0], "cpu"),
+    "max_freq": Frequency(CPU_KHZ, CPU_KHZ[-1], "cpu"),
+    "hispeed_freq": Frequency(CPU_KHZ, 1_612_800, "cpu"),
     "hispeed_load": Range(30, 100, 90, "cpu"),
     "headroom": Range(1024, 2048, 1280, "cpu"),
     "up_rate_limit_us": Range(0, 50_000, 500, "cpu"),
     "down_rate_limit_us": Range(0, 200_000, 20_000, "cpu"),
-    "input_boost_freq": Table(CPU_KHZ, 1_171_200, "cpu"),
+    "input_boost_freq": Frequency(CPU_KHZ, 1_171_200, "cpu"),
     "input_boost_ms": Range(0, 500, 100, "cpu"),
-    "ddr_min_freq": Table(DDR_KHZ, DDR_KHZ[0], "ddr"),
+    "ddr_min_freq": Frequency(DDR_KHZ, DDR_KHZ[0], "ddr"),
     "io_percent": Range(10, 100, 80, "ddr"),
     "up_scale": Range(0, 500, 250, "ddr"),
     "hyst_length": Range(0, 90, 10, "ddr"),
@@ -125,7 +125,7 @@ def rule_governor(knobs: Values) -> Governor:
 def weights_of(kind: policy.Kind) -> dict[str, Control]:
     """The knobs of a learned policy."""
     return {
-        name: Range(*policy.WEIGHT_RANGE, stock=0.0, group=group)
+        name: Range(-policy.LARGEST_WEIGHT, policy.LARGEST_WEIGHT, stock=0.0, group=group)
         for group, levels in LEVELS.items()
         for row in policy.weight_rows(kind, group, levels)
         for name in row
