@@ -1,16 +1,30 @@
 """Measurements to learn from: settings, conditions and parts, and one figure of merit for each row."""
 
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from labagent.errors import InputError
 from labagent.expression import Expression
 from labagent.knob import Condition, Floats, Knob
+from labagent.problem import Problem
+from labagent.schema import within
 from labagent.space import Space
+from labagent.tables.infer import infer_condition, infer_knob
+from labagent.tables.sources import Source, campaign_source, table_source
+
+log = logging.getLogger(__name__)
+KnobT = TypeVar("KnobT", bound=Knob)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +65,117 @@ class Dataset:
         """Some of the rows, by mask or by number, with the same knobs, conditions and list of parts."""
         inputs = self.inputs.iloc[rows].reset_index(drop=True)
         return replace(self, inputs=inputs, target=self.target[rows], part=self.part[rows])
+
+
+def load_dataset(
+    sources: Sequence[str | PathLike[str]],
+    target: str | None = None,
+    knobs: Sequence[str] = (),
+    conditions: Sequence[str] = (),
+    part: str | None = None,
+    minimize: bool | None = None,
+) -> Dataset:
+    """From tables and campaign folders. A campaign supplies whatever is not given; a table is maximised.
+
+    `part` is a column of the tables. Rows that name no part belong to one named after their file or folder.
+    """
+    paths = list(dict.fromkeys(map(Path, sources)))
+    records = {path: _record(path) for path in paths if path.is_dir()}
+    problems = [record.problem for record in records.values()]
+    if problems:
+        goal = problems[0].goal
+        _check_alike(dict(zip(records, problems, strict=True)), same_goal=target is None)
+        knobs, conditions = knobs or list(problems[0].knobs), conditions or list(problems[0].conditions)
+        if target in (None, goal.objective.text):
+            target, minimize = goal.objective.text, goal.minimize if minimize is None else minimize
+    if not paths or not target or not knobs:
+        raise InputError("give campaign folders, or tables with their columns: --target y --knobs t1,t2")
+    for name, uses in Counter([*knobs, *conditions, target, *filter(None, [part])]).items():
+        if uses > 1:
+            raise InputError(f"'{name}' is named twice among the target, knobs, conditions and part")
+    inputs, read = [*knobs, *conditions], []
+    for path, name in zip(paths, _source_names(paths), strict=True):
+        if path in records:
+            with within(path):
+                read.append(campaign_source(records[path].problem, records[path].runs, name, target, inputs))
+        else:
+            read.append(table_source(path, name, target, inputs, part))
+    rows = _complete_rows(read, target)
+    declared = problems if len(problems) == len(paths) else []
+    parts = sorted(rows.parts.unique(), key=_natural)
+    return Dataset(
+        {n: _agreed([p.knobs.get(n) for p in declared], rows.inputs[n], infer_knob) for n in knobs},
+        {
+            n: _agreed([p.conditions.get(n) for p in declared], rows.inputs[n], infer_condition)
+            for n in conditions
+        },
+        rows.inputs,
+        rows.target,
+        target,
+        bool(minimize),
+        parts,
+        pd.Index(parts).get_indexer(pd.Index(rows.parts)),
+        list(dict.fromkeys(r.text for p in problems for r in p.space.rules if r.names <= set(knobs))),
+        dict(rows.left_out),
+    )
+
+
+def _record(folder: Path) -> Any:
+    from labagent.record import Record
+
+    return Record(folder)
+
+
+def _check_alike(problems: dict[Path, Problem], same_goal: bool) -> None:
+    (first_path, first), *others = problems.items()
+    for path, other in others:
+        for name in sorted({*first.knobs, *first.conditions} ^ {*other.knobs, *other.conditions}):
+            raise InputError(
+                f"only one of {first_path} and {path} has '{name}'; give campaigns of one design"
+            )
+        if same_goal and len({(p.goal.objective.text, p.goal.minimize) for p in (first, other)}) > 1:
+            raise InputError(f"{first_path} and {path} have different goals; choose one with --target")
+
+
+def _source_names(paths: Sequence[Path]) -> list[str]:
+    names = [
+        path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem for path in paths
+    ]
+    return names if len(set(names)) == len(names) else [path.as_posix() for path in paths]
+
+
+def _natural(name: str) -> list[int | str]:
+    """Part 2 comes before part 10."""
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d{1,30})", name))]
+
+
+def _complete_rows(sources: Sequence[Source], target_name: str) -> Source:
+    inputs = pd.concat([source.inputs for source in sources], ignore_index=True)
+    parts = pd.concat([source.parts for source in sources], ignore_index=True)
+    target = np.concatenate([source.target for source in sources])
+    left_out = sum((source.left_out for source in sources), Counter[str]())
+    total, keep = len(target) + left_out.total(), np.ones(len(target), dtype=bool)
+    gaps = {f"'{name}' is missing or overloaded": inputs[name].isna().to_numpy() for name in inputs}
+    gaps["the part is missing"] = parts.isna().to_numpy()
+    gaps[f"'{target_name}' is missing or overloaded"] = ~np.isfinite(target)
+    for reason, gap in gaps.items():
+        left_out += Counter({reason: int((keep & gap).sum())})
+        keep &= ~gap
+    reasons = "; ".join(f"{count:,} where {reason}" for reason, count in left_out.items())
+    if not keep.any():
+        raise InputError(f"no row is left to learn from: {reasons}")
+    if left_out:
+        log.warning("left out %s of %s rows: %s", f"{left_out.total():,}", f"{total:,}", reasons)
+        inputs, target, parts = inputs[keep].reset_index(drop=True), target[keep], parts[keep]
+    return Source(inputs.infer_objects(), target, parts, left_out)
+
+
+def _agreed(
+    declared: Sequence[KnobT | None], column: pd.Series, infer: Callable[[pd.Series], KnobT]
+) -> KnobT:
+    """As the campaigns declare it, if they agree; otherwise as it was measured."""
+    spans = [knob and knob.model_dump(include={"low", "high", "step", "log", "values"}) for knob in declared]
+    first = declared[0] if declared and all(span == spans[0] for span in spans) else None
+    if first and (first.kind != "unordered" or column.isin(first.choices).all()):
+        return first
+    return infer(column)

@@ -1,0 +1,80 @@
+"""The rows of one table or campaign folder, before any are left out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from labagent.baseline import Baseline
+from labagent.errors import InputError, suggest
+from labagent.expression import Expression
+from labagent.goal import goal_values
+from labagent.knob import Floats
+from labagent.problem import Problem
+from labagent.run import Run
+from labagent.tables.header import NoSuchColumn
+from labagent.tables.reader import read_table
+
+
+@dataclass
+class Source:
+    inputs: pd.DataFrame
+    target: Floats
+    parts: pd.Series
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def table_source(path: Path, name: str, target: str, inputs: Sequence[str], part: str | None) -> Source:
+    """`target` is a column if the table has one of that name, such as "Freq/Hz", and else an expression."""
+    labels = [part] if part else []
+    try:
+        table = read_table(path, [*inputs, *labels, target], numbers=[target], labels=labels)
+        values = table[target]
+    except NoSuchColumn as no_column:
+        try:
+            expression = Expression(target)
+        except InputError as error:
+            raise InputError(f"{no_column} (and the target is no formula: {error})") from None
+        readings = sorted(expression.names - {*inputs, *labels})
+        table = read_table(path, [*inputs, *labels, *readings], numbers=readings, labels=labels)
+        values = _evaluate(expression, table)
+    parts = table[part] if part else pd.Series(name, index=table.index)
+    return Source(table[list(inputs)], np.asarray(values, dtype=float), parts)
+
+
+def campaign_source(
+    problem: Problem, runs: Sequence[Run], name: str, target: str, inputs: Sequence[str]
+) -> Source:
+    """The values are those that were in force, and `stock.` is stock as it read at the time."""
+    expression = Expression(target)
+    metrics = problem.metrics_in(expression.names)
+    baseline = Baseline(None, metrics)
+    rows, parts, left_out = [], [], Counter[str]()
+    for run in runs:
+        baseline.observe(run)
+        if run.status == "failed":
+            left_out["the setting failed"] += 1
+        elif run.is_stock and not all(run.setting.get(knob) in problem.knobs[knob] for knob in problem.knobs):
+            left_out["stock is no setting of the knobs"] += 1
+        elif run.status == "ok":
+            stock = baseline.stock(run.bench, run.case)
+            rows.append(goal_values(run.metrics, stock, run.knobs, run.conditions, run.applied))
+            parts.append(run.part or name)
+    table = pd.DataFrame(rows)
+    if not rows:
+        raise InputError("has no finished runs to learn from")
+    for missing in sorted({*inputs, *expression.names} - set(table)):
+        raise InputError(f"no run has '{missing}'; {suggest(missing, table.columns)}")
+    return Source(table[list(inputs)], _evaluate(expression, table), pd.Series(parts), left_out)
+
+
+def _evaluate(expression: Expression, table: pd.DataFrame) -> Floats:
+    """A missing reading spoils its row even where a comparison would hide it."""
+    used = table[sorted(expression.names)]
+    values = np.asarray(expression({name: used[name].to_numpy() for name in used}))
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"the target {expression} is not a number")
+    return np.where(used.isna().any(axis=1), np.nan, values).astype(float)
