@@ -1,0 +1,1 @@
+"""Models that stand in for measured parts, and their comparison."""
