@@ -1,0 +1,1 @@
+"""The optimizer race: labagent against other tuners, in runs of hardware. See README.md."""
