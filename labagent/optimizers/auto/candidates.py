@@ -1,0 +1,92 @@
+"""Legal settings worth scoring: near good ones, between good ones, and anywhere."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from labagent.knob import Floats
+from labagent.space import Space
+
+ROUNDS = 4
+PARENTS = 6
+GLOBAL_SHARE = 0.15
+OPENING_REACH = 0.3
+MOST_LISTED = 1_000_000  # a larger space is never gone through setting by setting
+SMALLEST_STEP, LARGEST_STEP = 0.02, 0.5
+
+
+class Candidates:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        knobs = space.knobs.values()
+        self._unordered = np.array([knob.kind == "unordered" for knob in knobs])
+        self._cells = np.array([1 / knob.size if knob.size else 0.0 for knob in knobs])
+
+    def opening(self, centre: Floats, count: int, rng: np.random.Generator) -> Floats:
+        """Points around the centre, with most knobs moved."""
+        shape = count, len(centre)
+        reach = np.maximum(OPENING_REACH, 0.75 * self._cells)
+        low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
+        switched = np.where(rng.random(shape) < 2 * OPENING_REACH, rng.random(shape), centre)
+        return self._legal(np.where(self._unordered, switched, rng.uniform(low, high, shape)), rng)
+
+    def search(
+        self, score: Callable[[Floats], Floats], leaders: Floats, count: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Breed about `count` points a round, from the leaders and then from the best so far. Best first."""
+        if (self._space.size or np.inf) <= ROUNDS * count:
+            points = self._space.grid(0, ROUNDS * count)
+            return _best_first(points, score(points))
+        anywhere = rng.random((int(2 * count * GLOBAL_SHARE), len(self._space)))
+        points = self._legal(
+            np.vstack([self._breed(leaders, 2 * count - len(anywhere), 1.0, rng), anywhere]), rng
+        )
+        points, scores = _best_first(points, score(points))
+        for round_ in range(1, ROUNDS):
+            children = self._breed(points[:PARENTS] if len(points) else leaders, count, 0.7**round_, rng)
+            children = self._legal(children, rng)
+            points, scores = _best_first(
+                np.vstack([points[:PARENTS], children]), np.append(scores[:PARENTS], score(children))
+            )
+        return points, scores
+
+    def remaining(self, is_new: Callable[[Floats], Floats], count: int, rng: np.random.Generator) -> Floats:
+        """Up to `count` points from anywhere that have not been run; none if the space is used up."""
+        size = self._space.size or np.inf
+        points = self._space.sample(rng, 4 * count)
+        points = points[is_new(points)]
+        for start in range(0, int(size) if size <= MOST_LISTED else 0, 10_000):
+            if len(points):
+                break
+            points = self._space.grid(start, start + 10_000)
+            points = points[is_new(points)]
+        return points[:count]
+
+    def _breed(self, parents: Floats, count: int, reach: float, rng: np.random.Generator) -> Floats:
+        """Children differ from a parent in a few knobs, mostly. The earlier parents have more of them."""
+        shape = count, parents.shape[1]
+        mothers, fathers = parents[(len(parents) * rng.random((2, count)) ** 2).astype(int)]
+        is_crossed = rng.random((count, 1)) < 0.25
+        children = np.where(is_crossed & (rng.random(shape) < 0.5), fathers, mothers)
+        moved = rng.random(shape) < shape[1] ** rng.uniform(-1.3, 0, (count, 1)) * ~is_crossed
+        moved[np.arange(count), rng.integers(shape[1], size=count)] |= ~is_crossed[:, 0] | (
+            rng.random(count) < 0.5
+        )
+        sizes = reach * SMALLEST_STEP * (LARGEST_STEP / SMALLEST_STEP) ** rng.random((count, 1))
+        steps = sizes * rng.standard_normal(shape)
+        steps += np.sign(steps) * 0.5 * self._cells
+        redrawn = self._unordered | (rng.random(shape) < 1 / (2 + moved.sum(axis=1, keepdims=True)))
+        return np.where(moved, np.where(redrawn, rng.random(shape), children + steps), children)
+
+    def _legal(self, points: Floats, rng: np.random.Generator) -> Floats:
+        points = self._space.snap(points)
+        is_legal = self._space.legal(points)
+        if is_legal.mean() < 0.25:
+            return self._space.snap(self._space.repair(points, rng))
+        return points[is_legal]
+
+
+def _best_first(points: Floats, scores: Floats) -> tuple[Floats, Floats]:
+    """Points that score the same count as one."""
+    _, order = np.unique(-scores, return_index=True)
+    return points[order], scores[order]

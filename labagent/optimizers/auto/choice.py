@@ -1,0 +1,101 @@
+"""The next run: a new setting, a further case of one that is still in the running, or a deliberate repeat."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labagent.knob import Floats
+from labagent.optimizers.auto.candidates import Candidates
+from labagent.optimizers.auto.coverage import Coverage
+from labagent.optimizers.auto.model import Model
+from labagent.optimizers.auto.outlook import Outlook
+from labagent.optimizers.auto.standings import Standings
+from labagent.optimizers.base import Request
+
+RULED_OUT = 0.01  # a setting with less chance than this of being the best is not run again
+MOST_REPEATS = 6  # runs of one setting in one case
+LEADERS = 5
+CANDIDATES = 200  # a round, for a single case
+
+
+class Option(NamedTuple):
+    score: float
+    point: Floats
+    case: int
+
+
+class Choice:
+    """`appeal` weighs the cases; see `CaseCosts`."""
+
+    def __init__(
+        self, model: Model, standings: Standings, coverage: Coverage, request: Request, appeal: Floats
+    ) -> None:
+        self._standings, self._coverage, self._request, self._appeal = standings, coverage, request, appeal
+        self._history = model.history
+        self._bench = model.history.benches.get(request.bench)
+        self._model, self._best, self._known = model, standings.best, standings.outlook
+        if request.pending:
+            self._expect_pending()
+
+    def best(self, candidates: Candidates) -> Option | None:
+        options = [option for option in (self._revisit(), self._newcomer(candidates)) if option]
+        return max(options, key=lambda option: option.score, default=None)
+
+    def _expect_pending(self) -> None:
+        """Go on as if the pending runs had read what is predicted, which sends the search elsewhere."""
+        points, cases = self._coverage.pending_points, self._coverage.pending_cases
+        self._model = self._model.imagining(points, cases)
+        self._known = Outlook(self._model, self._known.points, self._standings.settings)
+        pending = Outlook(self._model, points)
+        losses = [*pending.loss[pending.weakest >= 0.5], *([] if self._best is None else [self._best])]
+        self._best = min(losses, default=None)
+
+    def _newcomer(self, candidates: Candidates) -> Option | None:
+        rng, history = self._request.rng, self._history
+        leaders = history.points[self._standings.settings[self._standings.order[:LEADERS]]]
+        count = int(CANDIDATES / self._model.terrain.case_count**0.4)
+        points, scores = candidates.search(self._score_new, leaders, count, rng)
+        if not len(points) or scores[0] == -np.inf:
+            points = candidates.remaining(self._coverage.is_new, count, rng)
+        else:
+            points = points[:1]
+        return self._pick(Outlook(self._model, points), True) if len(points) else None
+
+    def _score_new(self, points: Floats) -> Floats:
+        scores = np.full(len(points), -np.inf)
+        if (is_new := self._coverage.is_new(points)).any():
+            scores[is_new] = self._scores(Outlook(self._model, points[is_new]), True).max(axis=1)
+        return scores
+
+    def _revisit(self) -> Option | None:
+        outlook, standings = self._known, self._standings
+        runs = self._coverage.runs(standings.settings)
+        chance = np.exp(outlook.log_feasible) * (
+            1 if self._best is None else outlook.chance_to_beat(self._best)
+        )
+        in_the_running = chance >= RULED_OUT
+        first = standings.order[0]
+        in_the_running[first] |= standings.is_feasible[first]
+        is_open = in_the_running[:, None] & (runs < (MOST_REPEATS if self._history.noisy else 1))
+        owed = (runs[first] == 0) & (self._appeal > 0) & in_the_running[first]
+        runs_left = self._request.runs_left
+        if owed.any() and runs_left is not None and runs_left <= owed.sum() + 1:
+            # The search is ending: see the favourite in every case before it is confirmed.
+            option = self._pick(outlook, (np.arange(len(runs)) == first)[:, None] & owed)
+            return option and option._replace(score=np.inf)
+        return self._pick(outlook, is_open)
+
+    def _pick(self, outlook: Outlook, is_open: NDArray[np.bool_] | bool) -> Option | None:
+        scores = self._scores(outlook, is_open)
+        row, case = np.unravel_index(np.argmax(scores), scores.shape)
+        return (
+            Option(scores[row, case], outlook.points[row], int(case)) if scores[row, case] > -np.inf else None
+        )
+
+    def _scores(self, outlook: Outlook, is_open: NDArray[np.bool_] | bool) -> Floats:
+        """The log of the expected feasible improvement, times how much of it a run would settle: [setting, case]."""
+        promise = outlook.log_feasible + (0 if self._best is None else outlook.log_improvement(self._best))
+        useful = outlook.usefulness(np.inf if self._best is None else self._best, self._bench) + 1e-12
+        with np.errstate(divide="ignore"):
+            return np.asarray(promise[:, None] + np.log(useful * self._appeal * is_open))

@@ -1,0 +1,229 @@
+"""A Gaussian process over (setting, case) for one metric: its evidence, its fit and its predictions."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+
+from labagent.knob import Floats
+from labagent.optimizers.auto.features import Features, Ints
+from labagent.optimizers.auto.kernel import CaseKernel, Circumstances, ErrorKernel, SettingKernel
+from labagent.optimizers.auto.prior import Prior
+from labagent.optimizers.auto.warp import Warp
+
+JITTER = 1e-6
+NO_WARP = 1e6
+CASE_OFFSET = 0.5  # the prior variance of each case's own level, and of the level that they share
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Readings of one metric, in order of case."""
+
+    features: Features
+    where: Circumstances
+    readings: Floats
+    hints: Floats
+    """What each earlier campaign expects of each reading: [reading, campaign]."""
+    doubts: Floats
+    """Further variance of each reading, after warping; outliers have some."""
+    case_distances: Floats
+    is_noisy: bool
+    is_warped: bool
+
+    @cached_property
+    def membership(self) -> Floats:
+        """[reading, case]"""
+        return np.eye(len(self.case_distances))[self.where.cases]
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """The covariance of the cases' levels."""
+        return CASE_OFFSET * (1 + np.eye(len(self.case_distances)))
+
+
+class Process:
+    """The process at given hyperparameters, conditioned on a sample."""
+
+    def __init__(self, sample: Sample, prior: Prior, causes: Floats, warp: Warp | None = None) -> None:
+        self.sample, self._prior, self._causes = sample, prior, causes
+        self.hyper = hyper = prior.values(causes)
+        self.warp = warp or Warp(sample.readings, hyper["softness"].item() if sample.is_warped else NO_WARP)
+        self.slopes = self.warp.slopes(sample.readings)
+        self.settings = SettingKernel(hyper, sample.features)
+        self.cases = CaseKernel(hyper, sample.case_distances)
+        self.errors = ErrorKernel(hyper, sample.where, self.slopes, sample.is_noisy)
+        self._between_cases = self._spread_out(self.cases.matrix)
+        covariance = self.settings.matrix * self._between_cases + self.errors.matrix
+        covariance += self._spread_out(sample.offsets)
+        covariance[np.diag_indices_from(covariance)] += JITTER + sample.doubts
+        self.precision, self._log_determinant = _invert(covariance)
+        self.residuals = self.warp(sample.readings) - self.expected(sample.hints)
+        self.weights = self.precision @ self.residuals
+
+    def expected(self, hints: Floats) -> Floats:
+        """The prior mean, from hints along the last axis."""
+        return self.warp(hints) @ self.hyper["hint"]
+
+    def loss(self) -> float:
+        """Minus the log of the evidence for the unwarped readings and of the prior, up to a constant."""
+        stretch = np.log(self.slopes).sum() - len(self.slopes) * np.log(self.warp.unit)
+        misfit = self.residuals @ self.weights + self._log_determinant + self._causes @ self._causes
+        return float(misfit / 2 - stretch)
+
+    def gradient(self) -> Floats:
+        """Of the loss, by the causes."""
+        sample, warp = self.sample, self.warp
+        by_matrix = (self.precision - np.outer(self.weights, self.weights)) / 2
+        gradients, by_slopes = self.errors.gradients(by_matrix)
+        gradients |= self.settings.gradients(by_matrix * self._between_cases)
+        gradients |= self.cases.gradients(
+            sample.membership.T @ (by_matrix * self.settings.matrix) @ sample.membership
+        )
+        gradients["hint"] = -self.weights @ warp(sample.hints)
+        moved = warp.change(sample.readings) - warp.change(sample.hints) @ self.hyper["hint"]
+        by_softness = (
+            self.weights @ moved + (by_slopes - 1) @ (1 - self.slopes) + len(moved) * warp.spread_change
+        )
+        gradients["softness"] = sample.is_warped * by_softness
+        return self._prior.pull_back(gradients) + self._causes
+
+    def surprises(self) -> Floats:
+        """How many standard deviations each reading lies from what all the others predict."""
+        return np.asarray(self.weights / np.sqrt(self.precision.diagonal()))
+
+    def extended(self, features: Features, cases: Ints, readings: Floats, hints: Floats) -> "Process":
+        """With these readings too, as if just taken on the first bench."""
+        old, zeros = self.sample, np.zeros(len(cases), dtype=np.intp)
+        order = np.argsort(np.append(old.where.cases, cases), kind="stable")
+
+        def joined(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+            return np.concatenate([first, second])[order]
+
+        sample = replace(
+            old,
+            features=Features(
+                joined(old.features.apart, features.apart), joined(old.features.effects, features.effects)
+            ),
+            where=Circumstances(
+                joined(old.where.cases, cases),
+                joined(old.where.benches, zeros),
+                joined(old.where.ages, zeros),
+            ),
+            readings=joined(old.readings, readings),
+            hints=joined(old.hints, hints),
+            doubts=joined(old.doubts, zeros),
+        )
+        return Process(sample, self._prior, self._causes, self.warp)
+
+    def drift(self) -> float:
+        """How far the benches now read, on average, from their mean over the sample."""
+        where = self.sample.where
+        by_age = np.argsort(where.ages, kind="stable")
+        latest = by_age[np.unique(where.benches[by_age], return_index=True)[1]]
+        return self.warp.unit * float(
+            np.mean(self.errors.shared[latest] @ self.weights / self.slopes[latest])
+        )
+
+    def _spread_out(self, by_case: Floats) -> Floats:
+        """From [case, case] to [reading, reading]."""
+        cases = self.sample.where.cases
+        return by_case if len(by_case) == 1 else by_case[cases][:, cases]
+
+
+def fit(sample: Sample, prior: Prior, start: Floats, steps: int) -> Floats:
+    """Move the causes toward their most probable values."""
+
+    def loss_and_gradient(causes: Floats) -> tuple[float, Floats]:
+        try:
+            process = Process(sample, prior, causes)
+        except np.linalg.LinAlgError:
+            return 1e9, causes
+        return process.loss(), process.gradient()
+
+    options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5, "gtol": 0.05}
+    return np.asarray(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Of the warped metric."""
+
+    mean: Floats
+    """[setting, case]"""
+    deviation: Floats
+    """[setting, case]"""
+    unison: Floats
+    """[setting]: 1 if the cases' errors all move together, and less as they cancel in the mean."""
+
+
+class Predictor:
+    """Predicts every case at about the cost of one.
+
+    With an `anchor` (a single setting), deviations are those of the difference from it. `shares` are the
+    cases' weights in the mean.
+    """
+
+    def __init__(self, process: Process, shares: Floats, anchor: Features | None) -> None:
+        self._process, self._shares, self._anchor = process, shares, anchor
+        sample = process.sample
+        cases = sample.where.cases
+        views = np.vstack([np.eye(len(shares)), shares])  # each case, then their mean
+        self._links = views @ process.cases.matrix
+        self._variances = np.einsum("vc,vc->v", self._links, views)
+        self._mean_weights = self._links[:-1, cases].T * process.weights[:, None]
+        self._levels = sample.offsets[:, cases] @ process.weights
+        self._read, self._starts = np.unique(cases, return_index=True)
+        # The part of each view's covariance with the readings that is the same for every setting.
+        if anchor is None:
+            fixed = (views @ sample.offsets)[:, cases]
+            fixed_variance = np.einsum("vc,vc->v", views @ sample.offsets, views)
+        else:
+            covariance, variance = process.settings.against(anchor)
+            fixed, fixed_variance = -covariance * self._links[:, cases], variance * self._variances
+            self._anchor_kernel = SettingKernel(process.hyper, anchor)
+        solved = fixed @ process.precision
+        self._fixed_variance = fixed_variance - np.einsum("vn,vn->v", solved, fixed)
+        self._cross_weights = 2 * (solved * self._links[:, cases]).T
+
+    def mean(self, features: Features, hints: Floats) -> Floats:
+        return self._mean(self._process.settings.against(features)[0], hints)
+
+    def __call__(self, features: Features, hints: Floats) -> Prediction:
+        covariance, own = self._process.settings.against(features)
+        if self._anchor is not None:
+            own = own - 2 * self._anchor_kernel.against(features)[0][:, 0]
+        variance = np.outer(own, self._variances) + self._fixed_variance
+        variance -= covariance @ self._cross_weights + self._explained(covariance)
+        deviation = np.sqrt(np.maximum(variance, 1e-12))
+        unison = np.minimum(deviation[:, -1] / (deviation[:, :-1] @ self._shares), 1)
+        return Prediction(self._mean(covariance, hints), deviation[:, :-1], unison)
+
+    def _mean(self, covariance: Floats, hints: Floats) -> Floats:
+        return np.asarray(covariance @ self._mean_weights + self._levels + self._process.expected(hints))
+
+    def _explained(self, covariance: Floats) -> Floats:
+        """The variance that the readings remove, summed block by block of cases: [setting, view]."""
+        precision, links = self._process.precision, self._links[:, self._read]
+        explained = np.zeros((len(covariance), len(links)))
+        for block, (start, stop) in enumerate(zip(self._starts, [*self._starts[1:], None], strict=True)):
+            products = covariance[:, start:stop] @ precision[start:stop, start:]
+            products *= covariance[:, start:]
+            by_block = np.add.reduceat(products, self._starts[block:] - start, axis=1)
+            by_block[:, 1:] *= 2  # the blocks below the diagonal mirror these
+            explained += by_block @ (links[:, block:] * links[:, block, None]).T
+        return explained
+
+
+def _invert(covariance: Floats) -> tuple[Floats, float]:
+    """The inverse and the log of the determinant."""
+    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+    if failed or not np.isfinite(factor.diagonal()).all():
+        raise np.linalg.LinAlgError("the covariance is not positive definite")
+    log_determinant = 2 * float(np.log(factor.diagonal()).sum())
+    root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+    return root.T @ root, log_determinant

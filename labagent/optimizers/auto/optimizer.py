@@ -1,0 +1,153 @@
+"""`auto`: an opening, then a Gaussian process for each metric, and one case of one setting at a time."""
+
+import logging
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from labagent.baseline import Baseline
+from labagent.knob import Floats
+from labagent.optimizers.auto.candidates import Candidates
+from labagent.optimizers.auto.cases import CaseCosts
+from labagent.optimizers.auto.choice import LEADERS, Choice
+from labagent.optimizers.auto.coverage import Coverage
+from labagent.optimizers.auto.history import History
+from labagent.optimizers.auto.model import Model
+from labagent.optimizers.auto.standings import Standings
+from labagent.optimizers.auto.terrain import Terrain
+from labagent.optimizers.base import Finalist, NoProposal, Optimizer, Proposal, Request
+from labagent.problem import Problem
+from labagent.run import Run
+from labagent.schema import Table
+
+log = logging.getLogger(__name__)
+
+OPENING_RUNS = 5
+NOISE_CHECK_RUNS = 12  # with no repeat by then, as when there is no stock, the best setting is run again
+REFIT_GROWTH, LONGEST_REFIT_GAP = 0.1, 50
+FIT_STEPS = 12
+FINALISTS = 5
+NO_FIT: dict[str, Any] = {"runs": 0, "causes": {}}
+
+_thread_pools = cache(ThreadpoolController)
+
+
+class AutoOptions(Table):
+    pass
+
+
+class Auto(Optimizer[AutoOptions]):
+    """A proposal's memo holds the `leaders`, and the `fit` if one was made for it."""
+
+    Options = AutoOptions
+
+    def __init__(self, options: AutoOptions, problem: Problem, baseline: Baseline) -> None:
+        super().__init__(options, problem, baseline)
+        self._terrain = Terrain(problem)
+        self._history = History(problem)
+        self._candidates = Candidates(problem.space)
+        self._case_costs = CaseCosts(problem)
+        self._fit = NO_FIT
+        self._leaders: list[int] = []
+        self._latest: tuple[object, Model, Standings] | None = None
+
+    def observe(self, run: Run) -> None:
+        self._history.add(run)
+        if run.memo:
+            self._fit = _newest([self._fit, run.memo.get("fit", NO_FIT)])
+            self._leaders = run.memo["leaders"]
+
+    def propose(self, request: Request) -> Proposal | NoProposal:
+        history = self._history
+        history.digest()
+        coverage = Coverage(self.problem, history, request.pending, self._stock)
+        appeal = self._case_costs.appeal(request, history)
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            if (~history.is_stock).sum() < OPENING_RUNS and (
+                proposal := self._sample(request, coverage, appeal)
+            ):
+                return proposal
+            try:
+                proposal = self._search(request, coverage, appeal)
+            except np.linalg.LinAlgError as error:
+                log.warning("The model could not be fitted (%s), so this run is drawn at random.", error)
+                proposal = self._sample(request, coverage, appeal)
+        return proposal or (NoProposal.WAIT if request.pending else NoProposal.EXHAUSTED)
+
+    def finalists(self) -> list[Finalist]:
+        self._history.digest()
+        if not self._history.has_working_setting:
+            return []
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            try:
+                return self._judge(self._fit)[1].finalists(FINALISTS)
+            except np.linalg.LinAlgError:
+                return self._judge(NO_FIT)[1].finalists(FINALISTS)
+
+    @property
+    def _stock(self) -> Any:
+        stock = self.baseline.setting
+        return stock if stock and self.problem.space.objection(stock) is None else None
+
+    def _search(self, request: Request, coverage: Coverage, appeal: Floats) -> Proposal | None:
+        history = self._history
+        if not history.has_working_setting:
+            return self._sample(request, coverage, appeal)
+        memo: dict[str, Any] = {}
+        fit = _newest([self._fit, *(run.memo.get("fit", NO_FIT) for run in request.pending if run.memo)])
+        if len(history) - fit["runs"] >= min(max(REFIT_GROWTH * fit["runs"], 1), LONGEST_REFIT_GAP):
+            fit = memo["fit"] = {
+                "runs": len(history),
+                "causes": self._new_model().fit(fit["causes"], FIT_STEPS),
+            }
+        model, standings = self._judge(fit)
+        leaders = memo["leaders"] = standings.settings[standings.order[:LEADERS]].tolist()
+        if not history.repeats and len(history) >= NOISE_CHECK_RUNS and not request.pending:
+            case = history.cases_of[leaders[0]][-1]
+            if appeal[case]:
+                return Proposal(history.settings[leaders[0]], case, memo)
+        unread = np.bincount(history.case[history.worked], minlength=len(appeal)) == 0
+        unread[coverage.pending_cases] = False
+        for weights in (appeal * unread, appeal, 1 / (1 + self._case_costs.costs(request))):
+            if weights.any() and (
+                option := Choice(model, standings, coverage, request, weights).best(self._candidates)
+            ):
+                index = history.find(option.point[None])[0]
+                setting = history.settings[index] if index >= 0 else self.problem.space.decode(option.point)
+                return Proposal(setting, option.case, memo)
+        return None
+
+    def _sample(self, request: Request, coverage: Coverage, appeal: Floats) -> Proposal | None:
+        """Without a model: around stock at first, and anywhere if that fails; far from what has been tried."""
+        history, space = self._history, self.problem.space
+        centre = np.full(len(space), 0.5)
+        if self.baseline.setting:
+            centre = np.clip(np.nan_to_num(space.encode([self.baseline.setting])[0], nan=0.5), 0, 1)
+        points = self._candidates.opening(centre, 16, request.rng)
+        points = points[coverage.is_new(points)]
+        if not len(points) or (len(history) >= OPENING_RUNS and not history.worked.any()):
+            points = self._candidates.remaining(coverage.is_new, 16, request.rng)
+        if not len(points):
+            return None
+        tried = np.vstack([history.points[-1000:], coverage.pending_points, centre])
+        gaps = np.square(points[:, None] - tried).sum(axis=2).min(axis=1)
+        runs = np.bincount(np.append(history.case, coverage.pending_cases), minlength=len(appeal))
+        return Proposal(space.decode(points[np.argmax(gaps)]), int(np.argmax(appeal / (1 + runs))))
+
+    def _new_model(self) -> Model:
+        return Model(self._terrain, self._history, self._leaders, {})
+
+    def _judge(self, fit: dict[str, Any]) -> tuple[Model, Standings]:
+        """Both follow from the history and the fit alone, so keeping the latest changes no answer."""
+        key = len(self._history), fit["runs"]
+        if self._latest is None or self._latest[0] != key:
+            model = self._new_model()
+            model.condition(fit["causes"])
+            self._latest = key, model, Standings(model)
+        return self._latest[1:]
+
+
+def _newest(fits: list[dict[str, Any]]) -> dict[str, Any]:
+    return max(fits, key=lambda fit: fit["runs"])

@@ -1,0 +1,199 @@
+"""The goal, applied to predictions: how good settings may be, and how likely they are to be allowed."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_ndtr, ndtri
+
+from labagent.expression import STOCK
+from labagent.goal import Limit
+from labagent.knob import Floats
+from labagent.optimizers.auto.features import Ints
+from labagent.optimizers.auto.model import FAILURE, Model
+
+WIDENING = (
+    1.7  # draws are spread this much wider than the prediction, and weighted back, to see into its tails
+)
+BEYOND_DRAWS = 1e-7
+
+
+@cache
+def draws(dimensions: int) -> tuple[Floats, Floats]:
+    """Standard normal draws [draw, dimension], the first at the centre, and their weights."""
+    if dimensions == 0:
+        return np.zeros((1, 0)), np.ones(1)
+    count = 31 if dimensions == 1 else 89
+    strides = np.array([pow(34, power, count) if power else 1 for power in range(dimensions)])
+    lattice = (np.outer(np.arange(count), strides) / count + 0.5) % 1  # a Korobov lattice
+    widening = 1 + (WIDENING - 1) / dimensions**0.5
+    steps = widening * ndtri(lattice)
+    weights = np.exp(-0.5 * (1 - widening**-2) * (steps**2).sum(axis=1))
+    return steps, weights / weights.sum()
+
+
+class Outlook:
+    """For some points. `settings` are their indices in the history, if they have been run."""
+
+    def __init__(self, model: Model, points: Floats, settings: Ints | None = None) -> None:
+        self._model, self._problem, self.points = model, model.terrain.problem, points
+        self._shape = len(points), model.terrain.case_count
+        features = model.terrain.encode(points)
+        self._forecasts = {name: each.forecast(features, settings) for name, each in model.metrics.items()}
+        self._metrics = self._metrics_in(self._problem.goal.objective.names)
+        self._counted = self._cases_reading(self._metrics)
+        self._weights = draws(len(self._metrics))[1]
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Over all cases: [draw, setting]."""
+        if not self._counted.any():
+            return np.zeros((len(self._weights), len(self.points)))
+        losses = self._case_losses[:, :, self._counted]
+        if self._problem.goal.across == "worst":
+            return np.asarray(losses.max(axis=2))
+        shares = self._model.terrain.shares[self._counted]
+        return losses @ (shares / shares.sum())
+
+    @cached_property
+    def loss(self) -> Floats:
+        return self._weights @ self.losses
+
+    @cached_property
+    def loss_deviation(self) -> Floats:
+        return np.asarray(np.sqrt(self._weights @ (self.losses - self.loss) ** 2))
+
+    def log_improvement(self, best: float) -> Floats:
+        """The log of the expected improvement."""
+        gains = best - self.losses
+        beyond = _beyond(gains) * (gains.max(axis=0) - gains[0])
+        return np.asarray(np.log(self._weights @ np.maximum(gains, 0) + beyond + 1e-300))
+
+    def chance_to_beat(self, best: float) -> Floats:
+        return self._weights @ (self.losses < best)
+
+    @cached_property
+    def log_feasible(self) -> Floats:
+        """The log of the chance that it works and meets every limit in every case."""
+        total = np.zeros(len(self.points))
+        for metrics, logs in self._log_chances:
+            together = self._unison(metrics) ** 2
+            total += together * logs.min(axis=1) + (1 - together) * logs.sum(axis=1)
+        return total
+
+    @cached_property
+    def weakest(self) -> Floats:
+        """The chance that its most doubtful limit holds in its most doubtful case."""
+        return np.asarray(
+            np.exp(np.min([np.zeros(self._shape), *(logs for _, logs in self._log_chances)], axis=(0, 2)))
+        )
+
+    def usefulness(self, best: float, bench: int | None) -> Floats:
+        """How much of what is in doubt about a setting a run in each case would settle, from 0 to 1."""
+        stakes = [(metrics, -np.expm1(logs)) for metrics, logs in self._log_chances]
+        stakes.append((self._metrics, self._objective_stakes(best) * self._counted + 1e-9))
+        clarity = {name: forecast.clarity(bench) for name, forecast in self._forecasts.items()}
+        settled = sum(
+            stake * np.max([np.zeros(self._shape), *(clarity[m] for m in metrics)], axis=0)
+            for metrics, stake in stakes
+        )
+        return np.asarray(settled / np.sum([stake for _, stake in stakes], axis=0).max(axis=1, keepdims=True))
+
+    def _objective_stakes(self, best: float) -> Floats:
+        """Roughly, the chance that each case shows the setting to be no better than the best."""
+        losses = self._case_losses
+        spread = (
+            np.sqrt(np.tensordot(self._weights, (losses - losses[0]) ** 2, 1)) * self._model.terrain.shares
+        )
+        spread /= spread.sum(axis=1, keepdims=True) + 1e-300
+        if self._problem.goal.across == "worst":
+            return np.asarray(np.tensordot(self._weights, losses > best, 1) + 0.01 * spread)
+        return np.asarray(0.5 * spread)
+
+    @cached_property
+    def _case_losses(self) -> Floats:
+        """[draw, setting, case]. The cases move together only as far as the model says that they do."""
+        if not self._counted.any():
+            return np.zeros((len(self._weights), *self._shape))
+        steps, values = draws(len(self._metrics))[0], self._fixed_values(self._problem.goal.objective.names)
+        for name, step in zip(self._metrics, steps.T, strict=True):
+            forecast = self._forecasts[name]
+            unison = forecast.prediction.unison[:, None]
+            step = step[:, None, None] * unison
+            if self._problem.goal.across == "worst":
+                step = step + np.sqrt(1 - unison**2) * _own_steps(len(steps), self._shape[1])
+            values[name] = forecast.at(step)
+        losses = np.broadcast_to(self._problem.goal.loss(values), (len(steps), *self._shape))
+        return _finite(losses, np.max)
+
+    @cached_property
+    def _log_chances(self) -> list[tuple[list[str], Floats]]:
+        """For each limit, and for working at all: its metrics, and the log of its chance by [setting, case]."""
+        chances = [self._log_chance(limit) for limit in self._problem.goal.limits]
+        if forecast := self._forecasts.get(FAILURE):
+            centre = forecast.at(0.0)
+            chances.append(([FAILURE], log_ndtr((0.5 - centre) / (forecast.at(1.0) - centre + 1e-9))))
+        return chances
+
+    def _log_chance(self, limit: Limit) -> tuple[list[str], Floats]:
+        metrics = self._metrics_in(limit.names)
+        applies = self._cases_reading(metrics, needing_stock=limit.names)
+        if not applies.any():
+            return [], np.zeros(self._shape)
+        (steps, weights), values = draws(len(metrics)), self._fixed_values(limit.names, as_read=True)
+        for name, step in zip(metrics, steps.T, strict=True):
+            values[name] = self._model.metrics[name].as_read(self._forecasts[name].at(step[:, None, None]))
+        margins = _finite(np.broadcast_to(limit.margin(values), (len(steps), *self._shape)), np.min)
+        chance = np.tensordot(weights, limit.holds(margins), 1) + _beyond(margins)
+        return metrics, np.log(np.minimum(chance, 1)) * applies
+
+    def _fixed_values(self, names: frozenset[str], as_read: bool = False) -> dict[str, Any]:
+        """Knobs, conditions and stock's readings, shaped to broadcast over [draw, setting, case]."""
+        knobs = self._problem.space.columns(self.points, names.intersection(self._problem.knobs))
+        values = self._model.terrain.conditions | {name: column[:, None] for name, column in knobs.items()}
+        for name, model in self._model.metrics.items():
+            if STOCK + name in names:
+                values[STOCK + name] = model.as_read(model.stock) if as_read else model.stock
+        return values
+
+    def _metrics_in(self, names: frozenset[str]) -> list[str]:
+        return sorted(self._problem.metrics_in(names))
+
+    def _cases_reading(
+        self, metrics: list[str], needing_stock: frozenset[str] = frozenset()
+    ) -> NDArray[np.bool_]:
+        cases = np.ones(self._shape[1], dtype=bool)
+        for name in metrics:
+            model = self._model.metrics.get(name)
+            cases &= model is not None and (
+                model.has_stock if STOCK + name in needing_stock else model.is_read
+            )
+        return cases
+
+    def _unison(self, metrics: list[str]) -> Floats:
+        return np.min(
+            [np.ones(len(self.points)), *(self._forecasts[m].prediction.unison for m in metrics)], axis=0
+        )
+
+
+@cache
+def _own_steps(count: int, cases: int) -> Floats:
+    """Independent draws for each case, which are 0 in the central draw: [draw, 1, case]."""
+    steps = np.random.default_rng(0).standard_normal((count // 2, 1, cases))
+    return np.concatenate([np.zeros((1, 1, cases)), steps, -steps[::-1]])
+
+
+def _beyond(gains: Floats) -> Floats:
+    """A tiny chance that grows as the best draw nears a gain, to guide the search where no draw has one."""
+    reach = gains.max(axis=0) - gains[0]
+    return np.asarray(BEYOND_DRAWS * (0.01 + reach / (np.maximum(-gains[0], reach) + 1e-300)) ** 8)
+
+
+def _finite(values: Floats, worst: Callable[[Floats], Any]) -> Floats:
+    """Where the goal has no answer, such as at 1 / 0, it counts as the worst that has one."""
+    finite = np.abs(values) < 1e100
+    if finite.all():
+        return values
+    return np.where(finite, values, worst(np.append(values[finite], [-1.0, 1.0])))

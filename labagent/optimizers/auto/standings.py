@@ -1,0 +1,39 @@
+"""The settings that have been run, ranked by a cautious reading of the model."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from labagent.optimizers.auto.model import Model
+from labagent.optimizers.auto.outlook import Outlook
+from labagent.optimizers.base import Finalist
+
+INSIDE = float(ndtr(1.0))  # the chance that a limit holds, one standard error inside it
+CAUTION = 0.5  # standard deviations that are added to the expected loss
+
+
+class Standings:
+    """First those inside every limit, by loss; then those that probably are; then the nearest misses."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.settings = model.settings
+        self.outlook = outlook = Outlook(model, model.history.points[model.settings], model.settings)
+        self.is_feasible = outlook.weakest >= 0.5
+        is_inside = outlook.weakest >= INSIDE
+        cautious = outlook.loss + CAUTION * outlook.loss_deviation
+        self.order = np.lexsort(
+            (np.where(is_inside, cautious, -outlook.log_feasible), ~self.is_feasible, ~is_inside)
+        )
+        """Places in `settings`, best first."""
+        first = self.order[0]
+        self.best = float(outlook.loss[first]) if self.is_feasible[first] else None
+        """The loss to beat, if any setting is expected to meet the limits."""
+
+    def finalists(self, count: int) -> list[Finalist]:
+        sign, settings = self._model.terrain.problem.goal.sign, self._model.history.settings
+        return [
+            Finalist(
+                settings[self.settings[at]], sign * float(self.outlook.loss[at]), bool(self.is_feasible[at])
+            )
+            for at in self.order[:count]
+        ]
