@@ -18,6 +18,7 @@ from labagent.errors import InputError
 from labagent.expression import Expression
 from labagent.knob import Condition, Floats, Knob
 from labagent.problem import Problem
+from labagent.record import Record
 from labagent.schema import within
 from labagent.space import Space
 from labagent.tables.infer import infer_condition, infer_knob
@@ -80,7 +81,7 @@ def load_dataset(
     `part` is a column of the tables. Rows that name no part belong to one named after their file or folder.
     """
     paths = list(dict.fromkeys(map(Path, sources)))
-    records = {path: _record(path) for path in paths if path.is_dir()}
+    records = {path: Record.load(path) for path in paths if path.is_dir()}
     problems = [record.problem for record in records.values()]
     if problems:
         goal = problems[0].goal
@@ -118,12 +119,6 @@ def load_dataset(
         list(dict.fromkeys(r.text for p in problems for r in p.space.rules if r.names <= set(knobs))),
         dict(rows.left_out),
     )
-
-
-def _record(folder: Path) -> Any:
-    from labagent.record import Record
-
-    return Record(folder)
 
 
 def _check_alike(problems: dict[Path, Problem], same_goal: bool) -> None:
