@@ -240,7 +240,7 @@ def omitted_knobs_go_to_stock(trial: Trial) -> None:
     trial.driver.apply(own(run.conditions, trial.driver))
     stock, now = (trial.driver.stock(snapshot) for snapshot in (trial.found, trial.driver.snapshot()))
     if stock and now:
-        stock, now = ({name: each.get(name) for name in run.knobs} for each in (stock, now))
+        stock, now = ({name: each[name] for name in run.knobs if name in each} for each in (stock, now))
     _expect(now == stock, f"stock is {stock!r}, but applying no knobs leaves {now!r}")
 
 

@@ -1,13 +1,15 @@
 """The `replay` driver: each run is answered from a table, in no time."""
 
+import functools
 import hashlib
 import logging
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field
 
 from labagent.driver import Context, Driver, Identity, own
@@ -69,7 +71,8 @@ class Replay(Driver[ReplayTable]):
             for name, columns in self._sources.items()
             if set(columns) <= set(table)
         }
-        self._check_coverage(table)
+        for name in own(self.context.problem.knobs, self):
+            self._check_knob(name, table[self._column(name)].dropna().unique().tolist())
         self._usable = self._usable_rows(len(table))
 
     def open(self) -> Identity:
@@ -107,7 +110,7 @@ class Replay(Driver[ReplayTable]):
     def _read(self) -> pd.DataFrame:
         readings = [column for columns in self._sources.values() for column in columns]
         labels = [self.config.part_column] if self.config.part_column else []
-        numbers = []
+        numbers: list[str] = []
         for name in self.names:
             has_text = any(isinstance(value, str) for value in self._axes[name].values or [])
             (labels if has_text else numbers).append(self._column(name))
@@ -127,24 +130,24 @@ class Replay(Driver[ReplayTable]):
             raise InputError(f"part_column: {self._path} {fault}; {suggest(chosen, parts.values())}")
         return table[column == parts[label_key(chosen)]], parts[label_key(chosen)]
 
-    def _check_coverage(self, table: pd.DataFrame) -> None:
-        """A campaign whose every run would fail is a slip in its file."""
-        problem = self.context.problem
-        for name in own(problem.knobs, self):
-            knob, measured = problem.knobs[name], table[self._column(name)].dropna().unique().tolist()
-            remedy = f"list its values from {self._path}: {str(sorted(measured)[:20])[1:-1]}"
-            if knob.size is None:
-                raise InputError(f"knobs.{name}: a table cannot answer a continuous range; {remedy}")
-            keys = {self._lookup.key(name, value) for value in knob.values or []}
-            if len(keys) < len(knob.values or []):
-                raise InputError(f"knobs.{name}: a table cannot tell two of these values apart; rename one")
-            if not any(self._lookup.key(name, value) in keys or value in knob for value in measured):
-                raise InputError(f"knobs.{name}: the table has none of these values; {remedy}")
-        for case in problem.cases:
-            if not self._lookup.rows(own(case.conditions, self)).size:
-                raise InputError(f"conditions: {self._path} has no row with {case.name}; remove that case")
+    def _check_knob(self, name: str, measured: list[Any]) -> None:
+        """A campaign in which nearly every run would fail is a slip in its file."""
+        knob, key = self._axes[name], functools.partial(self._lookup.key, name)
+        remedy = f"list its values from {self._path.name}: {str(sorted(measured)[:20])[1:-1]}"
+        if knob.size is None:
+            raise InputError(f"knobs.{name}: a table cannot answer a continuous range; {remedy}")
+        listed = set(map(key, knob.values or []))
+        if len(listed) < len(knob.values or []):
+            raise InputError(f"knobs.{name}: a table cannot tell two of these values apart; rename one")
+        found = sum(key(value) in listed or value in knob for value in measured)
+        if not found:
+            raise InputError(f"knobs.{name}: the table has none of these values; {remedy}")
+        if 2 * found < knob.size:
+            log.warning(
+                "knobs.%s: the table has only %d of its %d values; %s", name, found, knob.size, remedy
+            )
 
-    def _usable_rows(self, count: int) -> np.ndarray:
+    def _usable_rows(self, count: int) -> NDArray[np.bool_]:
         """Rows with every metric of the goal that their case reads: metrics may differ by case."""
         problem = self.context.problem
         present = {name: ~np.isnan(cells).all(axis=1) for name, cells in self._readings.items()}
@@ -153,6 +156,8 @@ class Replay(Driver[ReplayTable]):
             usable |= has
         for case in problem.cases:
             rows = self._lookup.rows(own(case.conditions, self))
+            if not rows.size:
+                raise InputError(f"conditions: {self._path} has no row with {case.name}; remove that case")
             for name in problem.goal_metrics & present.keys():
                 if present[name][rows].any():
                     usable[rows] &= present[name][rows]

@@ -45,7 +45,8 @@ class Column:
     def __init__(self, name: str, cells: pa.ChunkedArray, lines: NDArray[np.int64]) -> None:
         encoded = pc.dictionary_encode(cells.cast(pa.large_string()).fill_null("").combine_chunks())
         self.name, self.lines = name, lines
-        self.codes, self.texts = np.asarray(encoded.indices), encoded.dictionary
+        self.codes: NDArray[np.int32] = np.asarray(encoded.indices)
+        self.texts = encoded.dictionary
 
     @cached_property
     def marks(self) -> set[Mark]:

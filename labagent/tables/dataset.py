@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -91,34 +91,38 @@ def load_dataset(
             target, minimize = goal.objective.text, goal.minimize if minimize is None else minimize
     if not paths or not target or not knobs:
         raise InputError("give campaign folders, or tables with their columns: --target y --knobs t1,t2")
-    for name, uses in Counter([*knobs, *conditions, target, *filter(None, [part])]).items():
+    rows = _complete_rows(list(_read(paths, records, target, [*knobs, *conditions], part)), target)
+    declared = problems if len(problems) == len(paths) else []
+    parts = sorted(rows.parts.unique(), key=_natural)
+    rules = [rule.text for problem in problems for rule in problem.space.rules if rule.names <= set(knobs)]
+    return Dataset(
+        knobs=_axes([each.knobs for each in declared], rows.inputs[list(knobs)], infer_knob),
+        conditions=_axes(
+            [each.conditions for each in declared], rows.inputs[list(conditions)], infer_condition
+        ),
+        inputs=rows.inputs,
+        target=rows.target,
+        target_name=target,
+        minimize=bool(minimize),
+        parts=parts,
+        part=pd.Index(parts).get_indexer(pd.Index(rows.parts)),
+        rules=list(dict.fromkeys(rules)),
+        left_out=dict(rows.left_out),
+    )
+
+
+def _read(
+    paths: Sequence[Path], records: dict[Path, Record], target: str, inputs: list[str], part: str | None
+) -> Iterator[Source]:
+    for name, uses in Counter([*inputs, target, part]).items():
         if uses > 1:
             raise InputError(f"'{name}' is named twice among the target, knobs, conditions and part")
-    inputs, read = [*knobs, *conditions], []
     for path, name in zip(paths, _source_names(paths), strict=True):
         if path in records:
             with within(path):
-                read.append(campaign_source(records[path].problem, records[path].runs, name, target, inputs))
+                yield campaign_source(records[path], name, target, inputs)
         else:
-            read.append(table_source(path, name, target, inputs, part))
-    rows = _complete_rows(read, target)
-    declared = problems if len(problems) == len(paths) else []
-    parts = sorted(rows.parts.unique(), key=_natural)
-    return Dataset(
-        {n: _agreed([p.knobs.get(n) for p in declared], rows.inputs[n], infer_knob) for n in knobs},
-        {
-            n: _agreed([p.conditions.get(n) for p in declared], rows.inputs[n], infer_condition)
-            for n in conditions
-        },
-        rows.inputs,
-        rows.target,
-        target,
-        bool(minimize),
-        parts,
-        pd.Index(parts).get_indexer(pd.Index(rows.parts)),
-        list(dict.fromkeys(r.text for p in problems for r in p.space.rules if r.names <= set(knobs))),
-        dict(rows.left_out),
-    )
+            yield table_source(path, name, target, inputs, part)
 
 
 def _check_alike(problems: dict[Path, Problem], same_goal: bool) -> None:
@@ -165,12 +169,20 @@ def _complete_rows(sources: Sequence[Source], target_name: str) -> Source:
     return Source(inputs.infer_objects(), target, parts, left_out)
 
 
-def _agreed(
-    declared: Sequence[KnobT | None], column: pd.Series, infer: Callable[[pd.Series], KnobT]
-) -> KnobT:
-    """As the campaigns declare it, if they agree; otherwise as it was measured."""
-    spans = [knob and knob.model_dump(include={"low", "high", "step", "log", "values"}) for knob in declared]
-    first = declared[0] if declared and all(span == spans[0] for span in spans) else None
-    if first and (first.kind != "unordered" or column.isin(first.choices).all()):
-        return first
-    return infer(column)
+def _axes(
+    declared: Sequence[dict[str, KnobT]], columns: pd.DataFrame, infer: Callable[[pd.Series], KnobT]
+) -> dict[str, KnobT]:
+    """Each as the campaigns declare it, if they agree; otherwise as it was measured."""
+    axes = {}
+    for name in columns.columns:
+        first, *others = [each.get(name) for each in declared] or [None]
+        agreed = first and all(other and _span(other) == _span(first) for other in others)
+        if first and agreed and (first.kind != "unordered" or columns[name].isin(first.choices).all()):
+            axes[name] = first
+        else:
+            axes[name] = infer(columns[name])
+    return axes
+
+
+def _span(knob: Knob) -> tuple[object, ...]:
+    return knob.low, knob.high, knob.step, knob.log, knob.values

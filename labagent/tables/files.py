@@ -60,16 +60,17 @@ def read_cells(path: Path, wanted: Sequence[str], optional: Sequence[str]) -> Ce
 
 
 def _first_lines(file: IO[str]) -> Iterator[tuple[str, int, list[str]]]:
-    for number, line in enumerate(file.read(MAX_LINE).split("\n")[:MAX_TITLE_ROWS], start=1):
-        if "\0" in line.strip("\0"):
+    """Each way to read each line as the header, with the line on which that would end."""
+    lines = io.StringIO(file.read(MAX_LINE)).readlines()
+    for start, line in enumerate(lines[:MAX_TITLE_ROWS]):
+        if "\0" in line.strip("\0\n"):
             raise InputError("is not UTF-8 text; save it as CSV UTF-8, .xlsx or .parquet")
-        splits = {}
-        for separator in SEPARATORS:
+        present = [separator for separator in SEPARATORS if separator in line]
+        for separator in sorted(present, key=line.count, reverse=True) or SEPARATORS[0]:
+            reader = csv.reader(lines[start : start + 100], delimiter=separator, skipinitialspace=True)
             with suppress(csv.Error):
-                splits[separator] = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        for separator in sorted(splits, key=lambda separator: -len(splits[separator])):
-            if len(splits[separator]) > 1 or all(len(cells) < 2 for cells in splits.values()):
-                yield separator, number, splits[separator]
+                cells = next(reader)
+                yield separator, start + reader.line_num, cells
 
 
 def _text_rows(file: IO[str], header: Header[str]) -> Iterator[Rows]:

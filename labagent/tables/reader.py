@@ -21,7 +21,7 @@ from labagent.tables.column import Column, is_units_row
 from labagent.tables.files import Cells, read_cells
 
 MAX_UNITS_ROWS = 2
-_DAMAGE = (EOFError, KeyError, ParseError, pa.ArrowException, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (EOFError, KeyError, ParseError, ValueError, pa.ArrowException, zipfile.BadZipFile, zlib.error)
 
 
 def read_table(

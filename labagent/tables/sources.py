@@ -13,8 +13,7 @@ from labagent.errors import InputError, suggest
 from labagent.expression import Expression
 from labagent.goal import goal_values
 from labagent.knob import Floats
-from labagent.problem import Problem
-from labagent.run import Run
+from labagent.record import Record
 from labagent.tables.header import NoSuchColumn
 from labagent.tables.reader import read_table
 
@@ -32,7 +31,7 @@ def table_source(path: Path, name: str, target: str, inputs: Sequence[str], part
     labels = [part] if part else []
     try:
         table = read_table(path, [*inputs, *labels, target], numbers=[target], labels=labels)
-        values = table[target]
+        values = table[target].to_numpy(float)
     except NoSuchColumn as no_column:
         try:
             expression = Expression(target)
@@ -42,18 +41,16 @@ def table_source(path: Path, name: str, target: str, inputs: Sequence[str], part
         table = read_table(path, [*inputs, *labels, *readings], numbers=readings, labels=labels)
         values = _evaluate(expression, table)
     parts = table[part] if part else pd.Series(name, index=table.index)
-    return Source(table[list(inputs)], np.asarray(values, dtype=float), parts)
+    return Source(table[list(inputs)], values, parts)
 
 
-def campaign_source(
-    problem: Problem, runs: Sequence[Run], name: str, target: str, inputs: Sequence[str]
-) -> Source:
+def campaign_source(record: Record, name: str, target: str, inputs: Sequence[str]) -> Source:
     """The values are those that were in force, and `stock.` is stock as it read at the time."""
-    expression = Expression(target)
+    problem, expression = record.problem, Expression(target)
     metrics = problem.metrics_in(expression.names)
     baseline = Baseline(None, metrics)
     rows, parts, left_out = [], [], Counter[str]()
-    for run in runs:
+    for run in record.runs:
         baseline.observe(run)
         if run.status == "failed":
             left_out["the setting failed"] += 1
@@ -74,7 +71,7 @@ def campaign_source(
 def _evaluate(expression: Expression, table: pd.DataFrame) -> Floats:
     """A missing reading spoils its row even where a comparison would hide it."""
     used = table[sorted(expression.names)]
-    values = np.asarray(expression({name: used[name].to_numpy() for name in used}))
+    values = np.asarray(expression({name: used[name].to_numpy() for name in expression.names}))
     if values.dtype.kind not in "biuf":
         raise InputError(f"the target {expression} is not a number")
     return np.where(used.isna().any(axis=1), np.nan, values).astype(float)

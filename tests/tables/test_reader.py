@@ -40,6 +40,7 @@ SAVED_AS = {
     "units row": f"{HEADER}\nLSB,,V,1/s\n{BODY}",
     "dashes for units": f"{HEADER}\n\n-,,-,-\n{BODY}",
     "units in the header": "Code [LSB], MODE ,V DD/V,y (dB)\n" + BODY,
+    "a header of two lines": CLEAN.replace("v_dd", '"V dd\n(V)"'),
     "units in the cells": CLEAN.replace("0.9", "0.9 V").replace("1.125", "1.125V"),
     "commented header": "# " + CLEAN + "# done, at last, with, no, faults\n",
     "blank rows": CLEAN.replace("\n", "\n\n  \n,,,\n"),

@@ -1,0 +1,190 @@
+import json
+import math
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from labagent import conformance, plugins
+from labagent.driver import Context
+from labagent.errors import BadSetting, BenchFault, InputError, Unsafe
+from labagent.problem import Problem
+from labagent.run import Run
+from labagent.schema import parse
+from labagent_command.driver import Command
+
+RUN = Run(4, {"x": 2}, {"load": "idle"})
+# Starts a child, says who both are, and hangs.
+HANGS = """
+import os, pathlib, subprocess, sys, time
+child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
+print("waiting for the scope", file=sys.stderr, flush=True)
+pathlib.Path("draft").write_text(f"{os.getpid()} {child.pid}")
+os.replace("draft", "pids")
+time.sleep(120)
+"""
+
+
+def campaign(**keys):
+    return {
+        "knobs": {"x": {"low": 0, "high": 9}},
+        "conditions": {"load": {"values": ["idle"]}},
+        "goal": {"minimize": "y"},
+        "budget": {"runs": 5},
+        "devices": {"rig": {"driver": "command", "command": ["python", "measure.py"], **keys}},
+    }
+
+
+def opened(folder, program=None, **keys):
+    if program is not None:
+        (folder / "measure.py").write_text(program, encoding="utf-8")
+    config = parse(Command.Config, {"command": ["python", "measure.py"], **keys})
+    driver = Command(config, Context("rig", Problem(campaign(), folder)))
+    driver.bind(["x", "load"])
+    driver.open()
+    return driver
+
+
+def measure(folder, program, **keys):
+    driver = opened(folder, program, **keys)
+    driver.work(RUN)
+    return driver.read()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def alive(folder):
+    def runs(pid):
+        try:
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [runs(int(pid)) for pid in (folder / "pids").read_text().split()]
+
+
+def test_it_conforms(tmp_path):
+    (tmp_path / "measure.py").write_text("print('{\"y\": 1}')")
+    conformance.verify(Problem(campaign(), tmp_path))
+
+
+def test_the_program_gets_the_run_its_folder_and_its_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    program = """
+import json, os, sys
+open("request.json", "w").write(sys.stdin.read())
+print('{"y": 0}')
+print("50%", end="\\r")
+print(json.dumps({"y": os.environ["GAIN"], "z": 3, "x": 2, "note": "fine", "trace": [1]}), end="\\n\\n")
+"""
+    assert measure(tmp_path, program, env={"GAIN": 2.5}) == {"y": 2.5, "z": 3.0}
+    request = json.loads((tmp_path / "request.json").read_text())
+    assert request == {"knobs": {"x": 2}, "conditions": {"load": "idle"}, "run": 4, "is_stock": False}
+
+
+@pytest.mark.parametrize("reading", ["null", "NaN"])
+def test_no_reading_passes_on_as_nan(tmp_path, reading):
+    assert math.isnan(measure(tmp_path, f"print('{{\"y\": {reading}}}')")["y"])
+
+
+@pytest.mark.parametrize(
+    ("program", "error", "message", "blameless"),
+    [
+        ("print('{\"y\": 1}'); raise SystemExit('no scope')", BenchFault, "exit code 1.*no scope", False),
+        ("print('{\"y\": 1}'); print('done')", BenchFault, "'done'; its last line should be JSON", False),
+        ("print('[1]')", BenchFault, "should be JSON", False),
+        ("", BenchFault, "printed nothing", False),
+        ('print(\'{"y": "slow"}\')', BenchFault, "y = 'slow', which is not a number", False),
+        ('print(\'{"bench_fault": "cable"}\')', BenchFault, "cable", True),
+        ('print(\'{"bad_setting": "no lock"}\'); raise SystemExit(3)', BadSetting, "no lock", None),
+        ("print('{\"unsafe\": true}')", Unsafe, "unsafe", None),
+    ],
+)
+def test_how_a_run_can_fail(tmp_path, program, error, message, blameless):
+    with pytest.raises(error, match=message) as raised:
+        measure(tmp_path, program)
+    assert getattr(raised.value, "blameless", None) == blameless
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (["no-such-program"], "no program 'no-such-program'"),
+        (["python", "mesure.py"], "no 'mesure.py'"),
+        (["./measure.py"], "put its interpreter first"),
+        ("python measure.py", r'like \["python", "measure.py"\]'),
+        ([], "command"),
+    ],
+)
+def test_a_command_that_cannot_run_is_refused_beforehand(tmp_path, command, message):
+    with pytest.raises(InputError, match=message):
+        opened(tmp_path, "", command=command)
+
+
+def test_a_program_beside_the_campaign_file_is_found(tmp_path):
+    (tmp_path / "my rig").write_text("#!/bin/sh\necho '{\"y\": '$1'}'\n")
+    (tmp_path / "my rig").chmod(0o755)
+    assert measure(tmp_path, "", command=["./my rig", 7]) == {"y": 7.0}
+
+
+def test_the_deadline_kills_the_whole_tree_and_quotes_stderr(tmp_path):
+    for timeout in (0.5, 4, 30):  # on a loaded machine, the program may need longer to get going
+        with pytest.raises(BenchFault, match="did not finish") as raised:
+            measure(tmp_path, HANGS, timeout=timeout)
+        if (tmp_path / "pids").exists():
+            break
+    assert "waiting for the scope" in str(raised.value)
+    eventually(lambda: alive(tmp_path) == [False, False])
+
+
+def test_only_an_orphan_of_this_folder_is_ended_before_the_next_run(tmp_path, labagent_home):
+    (tmp_path / "elsewhere").mkdir()
+    driver, neighbour = opened(tmp_path, HANGS), opened(tmp_path / "elsewhere", "")
+    code = (
+        "import sys, pathlib, runpy; t = runpy.run_path(sys.argv[1]); t['measure'](pathlib.Path.cwd(), None)"
+    )
+    owner = subprocess.Popen([sys.executable, "-c", code, __file__], cwd=tmp_path)
+    try:
+        eventually(lambda: (tmp_path / "pids").exists() and any(labagent_home.glob("programs/*")))
+        driver.prepare({})
+        assert alive(tmp_path) == [True, True]
+    finally:
+        owner.kill()
+        owner.wait()
+    neighbour.prepare({})
+    assert alive(tmp_path) == [True, True]
+    driver.prepare({})
+    assert not alive(tmp_path)[0]
+    eventually(lambda: alive(tmp_path) == [False, False])
+    assert not any(labagent_home.glob("programs/*"))
+
+
+def test_a_reused_process_id_is_left_alone(tmp_path, labagent_home, monkeypatch):
+    driver = opened(tmp_path, "")
+    bystander = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    with driver._orphanage.watch() as register:
+        with monkeypatch.context() as long_ago:
+            long_ago.setattr(psutil.Process, "create_time", lambda self: 1.0)
+            register(bystander.pid)
+        driver.prepare({})
+    bystander.communicate(b"\n")
+    assert bystander.returncode == 0
+
+
+def test_the_compress_example_measures_a_real_trade_off():
+    problem = Problem.load(plugins.find("example", "compress"))
+    keys = {key: value for key, value in problem.devices["zlib"].items() if key != "driver"}
+    driver = Command(parse(Command.Config, keys), Context("zlib", problem))
+    driver.open()
+    sizes = []
+    for level in (1, 6):
+        driver.work(Run(1, problem.declared_stock | {"level": level}, {}))
+        sizes.append(driver.read()["size"])
+    assert sizes[0] > 1.05 * sizes[1]
