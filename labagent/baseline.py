@@ -111,6 +111,10 @@ class Baseline:
         self._levels.clear()
         self._reference.setdefault(run.case, self.stock(run.bench, run.case))
 
+    @property
+    def benches(self) -> list[str]:
+        return list(self._position)
+
     def stock(self, bench: str, case: int) -> Metrics:
         """The goal's metrics as stock would read them now; empty if it has not been read there."""
         if (bench, case) not in self._levels:

@@ -1,9 +1,12 @@
 """When a campaign ends."""
 
 import datetime as dt
+import math
+import time
+from collections import defaultdict
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, StrictInt
+from pydantic import BeforeValidator, Field, StrictInt, field_validator
 
 from labagent.schema import Seconds, Table
 
@@ -29,6 +32,15 @@ class Budget(Table):
     runs: StrictInt | None = Field(None, ge=1)
     time: Seconds | None = Field(None, gt=0)
     until: Annotated[dt.time | dt.datetime, BeforeValidator(_moment)] | None = None
+    pairs: StrictInt = Field(5, ge=0, le=1000)
+    """Pairs of finalist and stock per case, to confirm the winner; 0 leaves it unconfirmed."""
+
+    @field_validator("pairs")
+    @classmethod
+    def _can_give_an_interval(cls, pairs: int) -> int:
+        if pairs == 1:
+            raise ValueError("one pair gives no interval; use 2 or more, or 0 for no confirmation")
+        return pairs
 
     def deadline(self, now: float) -> float | None:
         """`until` as an absolute time; a time of day is its next occurrence after `now`."""
@@ -36,3 +48,40 @@ class Budget(Table):
             return self.until.timestamp() if self.until else None
         today = dt.datetime.combine(dt.date.fromtimestamp(now), self.until)
         return (today if today.timestamp() > now else today + dt.timedelta(days=1)).timestamp()
+
+
+class Allowance:
+    """What is left of a budget. `time` counts only while the campaign runs; `until` is by the wall clock."""
+
+    def __init__(self, budget: Budget, deadline: float | None, elapsed: float, latest: float) -> None:
+        """`elapsed` seconds were spent before, and the last run ended at `latest`."""
+        self.budget, self.deadline = budget, deadline
+        ahead = max(0.0, latest - time.time())  # a simulated bench runs ahead of the wall clock
+        self._ahead: dict[str | None, float] = defaultdict(lambda: ahead, {None: ahead})
+        self._origin = self.now() - elapsed
+
+    def now(self, bench: str | None = None) -> float:
+        return time.time() + self._ahead[bench]
+
+    def skip(self, bench: str, seconds: float) -> None:
+        """Simulated time has passed on a bench."""
+        self._ahead[bench] += seconds
+        self._ahead[None] = max(self._ahead[None], self._ahead[bench])
+
+    def elapsed(self) -> float:
+        return self.now() - self._origin
+
+    def seconds_left(self) -> float:
+        by_time = self.budget.time - self.elapsed() if self.budget.time else math.inf
+        return min(by_time, self.deadline - self.now() if self.deadline else math.inf)
+
+    def runs_left(self, issued: int) -> float:
+        """By the count of runs alone."""
+        return self.budget.runs - issued if self.budget.runs else math.inf
+
+    def runs_in_time(self, begun: int, unfinished: int) -> float:
+        """How many more runs fit in the time that is left, at the pace so far."""
+        left = self.seconds_left()
+        if left <= 0 or begun <= 0:
+            return 0.0 if left <= 0 else math.inf
+        return left / max(self.elapsed() / begun, 1e-9) - unfinished

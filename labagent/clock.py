@@ -3,7 +3,7 @@
 import threading
 import time
 
-from labagent.errors import LabagentError
+from labagent.errors import LabagentError, Unsafe
 
 
 class Clock:
@@ -13,16 +13,16 @@ class Clock:
         self.winding_down = False
         """True while the devices are being put back: nothing interrupts that."""
         self.alarm: LabagentError | None = None
-        self._skipped = 0.0
+        self.skipped = 0.0
         self._woken = threading.Event()
 
     def now(self) -> float:
-        return time.time() + self._skipped
+        return time.time() + self.skipped
 
     def skip(self, seconds: float) -> None:
         """Let simulated time pass. A real clock ignores this."""
         if self.simulated:
-            self._skipped += max(seconds, 0.0)
+            self.skipped += max(seconds, 0.0)
 
     def sleep(self, seconds: float) -> None:
         """Raises the alarm as soon as there is one. `sleep(0)` only checks for it."""
@@ -37,5 +37,6 @@ class Clock:
 
     def raise_alarm(self, alarm: LabagentError) -> None:
         """From any thread: end the wait in progress, and every later one."""
-        self.alarm = alarm
+        if not isinstance(self.alarm, Unsafe):
+            self.alarm = alarm
         self._woken.set()

@@ -38,6 +38,17 @@ class Identity:
 
 
 @dataclass(frozen=True)
+class Device:
+    """A device as a bench found it."""
+
+    driver: str
+    identity: Identity
+    bindings: dict[str, Any]
+    """Its table, less the keys that may change when a campaign resumes."""
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True)
 class Pause:
     """The device is not ready for a run: ask again after `seconds`."""
 
@@ -58,6 +69,8 @@ class Context:
     """The part that the user named."""
     folder: Path | None = None
     """The campaign folder, for transcripts. It exists by the time of `open`."""
+    live: set[str] = field(default_factory=set)
+    """The outputs that are on, kept up by the drivers of one bench together."""
 
 
 class Driver(Generic[ConfigT]):
@@ -150,7 +163,7 @@ class Driver(Generic[ConfigT]):
     def safe(self, snapshot: Snapshot, emergency: bool) -> str | None:
         """Power down, past any failure. Raise unless read-back agrees. May return a line for the user.
 
-        In an emergency it comes before `restore`, and outputs go straight off.
+        An emergency adds a call before `restore`, in which outputs go straight off and nothing is waited for.
         """
         return None
 

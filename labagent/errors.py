@@ -38,6 +38,12 @@ class Unsafe(LabagentError):
     """A guard tripped: go straight to the safe state and stop everything."""
 
 
+class RestoreFailed(LabagentError):
+    def __init__(self, problems: list[str]) -> None:
+        lines = "".join(f"\n  {problem}" for problem in problems)
+        super().__init__(f"A DEVICE COULD NOT BE PUT BACK:{lines}\nMend the cause, then run `labagent restore`.")
+
+
 class Interrupted(LabagentError):
     """The campaign was told to end now."""
 

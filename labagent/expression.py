@@ -115,9 +115,7 @@ class Expression:
             raise InputError(f"{self}: unknown function '{function}'; {suggest(function, _FUNCTIONS)}")
         takes_many = function in ("min", "max")
         if arguments < 2 if takes_many else arguments != 1:
-            raise InputError(
-                f"{self}: {function} takes {'two or more values' if takes_many else 'one value'}"
-            )
+            raise InputError(f"{self}: {function} takes {'two or more values' if takes_many else 'one value'}")
 
     def _too_deep(self) -> InputError:
         return InputError(f"{self} is nested more than {MAX_DEPTH} deep; simplify it")

@@ -1,6 +1,7 @@
 """What makes a setting good: an objective, and limits that must hold in every case."""
 
 import ast
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -53,6 +54,11 @@ class Limit:
         """The size of what is compared, to set a margin against."""
         return np.maximum(np.abs(self.small(values)), np.abs(self.large(values)))
 
+    def error(self, values: Mapping[str, Any], noise: Mapping[str, float]) -> float:
+        """The margin's standard deviation, given that of each reading."""
+        nudged = ({**values, name: values[name] + noise[name]} for name in sorted(self.names & noise.keys()))
+        return math.hypot(*(self.margin(each) - self.margin(values) for each in nudged))
+
     def holds(self, margin: Any) -> Any:
         return margin > 0 if self.strict else margin >= 0
 
@@ -74,6 +80,15 @@ class Goal:
 
     def loss(self, values: Mapping[str, Any]) -> Any:
         return np.multiply(self.sign, self.objective(values), dtype=float)
+
+    def loss_if_read(self, values: Mapping[str, Any]) -> float | None:
+        """The objective, too, applies wherever its metrics are read."""
+        return float(self.loss(values)) if self.objective.names <= values.keys() else None
+
+    def has_value(self, values: Mapping[str, Any]) -> bool:
+        """False where the readings make it divide by zero or the like."""
+        margins = (limit.margin(values) for limit in self.limits_on(values))
+        return all(map(math.isfinite, (self.loss_if_read(values) or 0.0, *margins)))
 
     def limits_on(self, values: Mapping[str, Any]) -> list[Limit]:
         """A limit applies wherever its metrics are read."""

@@ -172,7 +172,7 @@ class Knob(Table):
 
 
 class Condition(Knob):
-    cost: float = Field(0.0, ge=0)
+    cost: float = Field(default=0.0, ge=0)
     """What a change costs, in runs: a chamber that takes as long to settle as 20 runs costs 20."""
 
     def tuning_levels(self) -> list[Value]:

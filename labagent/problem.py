@@ -17,7 +17,7 @@ from labagent.errors import InputError, suggest
 from labagent.expression import STOCK, Expression
 from labagent.goal import Goal, GoalTable
 from labagent.knob import Condition, Knob, Value, is_number
-from labagent.schema import Table, parse, within
+from labagent.schema import Seconds, Table, parse, within
 from labagent.space import Setting, Space
 
 MAX_FILE_BYTES = 4_000_000
@@ -49,6 +49,10 @@ class OptimizerTable(Table):
     name: str = "auto"
 
 
+class BenchTable(Table):
+    devices: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
 class FileTable(Table):
     seed: StrictInt = Field(0, ge=0)
     rules: list[str] = Field(default_factory=list)
@@ -60,7 +64,9 @@ class FileTable(Table):
     optimizer: OptimizerTable = Field(default_factory=OptimizerTable)
     budget: Budget = Field(default_factory=Budget)
     devices: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    benches: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    benches: dict[str, BenchTable] = Field(default_factory=dict)
+    patience: Seconds = 120.0
+    """How long a bench may stay unreachable before it is given up."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +79,15 @@ class Case:
 class Problem:
     """`table` holds the file's keys, and relative paths start at `base`."""
 
-    def __init__(self, table: Mapping[str, Any], base: Path | None = None) -> None:
+    def __init__(self, table: Mapping[str, Any], base: Path | None = None, source: str = "") -> None:
+        self.source = source
+        """The file's name, for messages."""
         file = parse(FileTable, dict(table))
         self.table = file.model_dump(mode="json", exclude_unset=True)
         self.base = base or Path.cwd()
         self.seed, self.optimizer, self.budget = file.seed, file.optimizer, file.budget
         self.knobs, self.conditions, self.metrics = file.knobs, file.conditions, file.metrics
-        self.devices, self.benches = file.devices, file.benches
+        self.devices, self.benches, self.patience = file.devices, file.benches, file.patience
         self._check_names()
         self.space = _space(file)
         self.cases = _listed_cases(file) if file.cases else _all_cases(file.conditions)
@@ -94,14 +102,27 @@ class Problem:
         if isinstance(source, Mapping):
             return cls(source)
         with within(source):
-            return cls(_read_toml(Path(source)), Path(source).resolve().parent)
+            return cls(_read_toml(Path(source)), Path(source).resolve().parent, str(source))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Problem, (self.table, self.base)
+        return Problem, (self.table, self.base, self.source)
 
     def metrics_in(self, names: frozenset[str]) -> frozenset[str]:
         """The metrics behind the names that an expression uses."""
         return frozenset(name.removeprefix(STOCK) for name in names) - {*self.knobs, *self.conditions}
+
+    def stock(self, found: Setting | None) -> Setting | None:
+        """A baseline run's knobs, given what a bench found; None if there is no baseline to run."""
+        known = self.declared_stock | (found or {})
+        if found is not None and known.keys() >= self.knobs.keys():
+            return {name: known[name] for name in self.knobs}
+        return {} if found is None or self.goal.needs_stock else None
+
+    def combine(self, losses: Mapping[int, float]) -> float:
+        """One loss from those of the cases with these indices."""
+        if len(losses) == 1:
+            return next(iter(losses.values()))
+        return float(self.goal.combine(list(losses.values()), [self.cases[case].weight for case in losses]))
 
     def change_cost(self, before: Mapping[str, Value], after: Mapping[str, Value]) -> float:
         """What it costs, in runs, to go from one set of conditions to another."""
@@ -118,9 +139,7 @@ class Problem:
             if name in self.knobs or name in self.conditions:
                 raise InputError(f"metrics.{name}: a knob or condition has the same name; rename one")
             if metric.low > metric.high:
-                raise InputError(
-                    f"metrics.{name}: low ({metric.low}) is above high ({metric.high}); swap them"
-                )
+                raise InputError(f"metrics.{name}: low ({metric.low}) is above high ({metric.high}); swap them")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -133,11 +152,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError("is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        hint = (
-            "; put text with backslashes in 'single quotes'"
-            if "\\" in str(error) or "hex" in str(error)
-            else ""
-        )
+        hint = "; put text with backslashes in 'single quotes'" if "\\" in str(error) or "hex" in str(error) else ""
         raise InputError(f"is not valid TOML: {error}{hint}") from None
     except RecursionError:
         raise InputError("is nested too deeply to be a campaign file") from None
@@ -156,9 +171,7 @@ def _all_cases(conditions: dict[str, Condition]) -> list[Case]:
     names = sorted(conditions, key=lambda name: -conditions[name].cost)
     levels = [conditions[name].tuning_levels() for name in names]
     if (count := math.prod(map(len, levels))) > MAX_CASES:
-        raise InputError(
-            f"conditions: they make {count:,} cases, above {MAX_CASES:,}; list fewer as [[cases]]"
-        )
+        raise InputError(f"conditions: they make {count:,} cases, above {MAX_CASES:,}; list fewer as [[cases]]")
     combinations = (dict(zip(names, values, strict=True)) for values in itertools.product(*levels))
     ordered = ({name: values[name] for name in conditions} for values in combinations)
     return [Case(_label(values), values) for values in ordered]
@@ -178,9 +191,7 @@ def _listed_cases(file: FileTable) -> list[Case]:
 def _case_values(given: dict[str, Any], conditions: dict[str, Condition]) -> Setting:
     for name, value in given.items():
         if name not in conditions:
-            raise InputError(
-                f"'{name}' is not under [conditions]; {suggest(name, [*conditions, 'name', 'weight'])}"
-            )
+            raise InputError(f"'{name}' is not under [conditions]; {suggest(name, [*conditions, 'name', 'weight'])}")
         condition = conditions[name]
         in_range = condition.values is None and is_number(value) and condition.low <= value <= condition.high
         if not in_range and value not in (condition.values or []):

@@ -10,18 +10,19 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import psutil
 
-from labagent.driver import TICK_SECONDS, Driver
+from labagent.clock import Clock
+from labagent.driver import TICK_SECONDS
 from labagent.errors import BenchFault
 
 MAX_OUTPUT_BYTES = 256_000_000
 
 
 def run_process(
-    driver: Driver[Any],
+    clock: Clock,
     command: Sequence[str],
     timeout: float,
     *,
@@ -53,8 +54,8 @@ def run_process(
                     raise BenchFault(f"{command[0]} printed more than {MAX_OUTPUT_BYTES:,} bytes")
                 if waiter.is_alive():
                     if time.monotonic() > deadline:
-                        raise BenchFault(f"{command[0]} did not finish within {timeout:g} s")
-                    driver.context.clock.sleep(0)
+                        raise BenchFault(f"{command[0]} did not finish within {timeout:g} s{ending(_text(err))}")
+                    clock.sleep(0)
                     while_waiting()
         except BaseException:
             kill_tree(process.pid)
@@ -73,6 +74,12 @@ def kill_tree(pid: int) -> None:
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)  # orphans have left the tree, but not the group
+
+
+def ending(output: str) -> str:
+    """A program's last words, to end a message with."""
+    words = " ".join(output[-500:].split())
+    return f": {words}" if words else ""
 
 
 def _text(file: IO[bytes]) -> str:

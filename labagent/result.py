@@ -69,10 +69,20 @@ class Result:
     def sentence(self) -> str:
         gain = ""
         if self.gain and self.gain.interval:
-            low, high = map(self._amount, self.gain.interval)
-            gain = f" The gain over stock is {self._amount(self.gain.mean)} (95% interval {low} to {high})."
+            low, high = map(self.amount, self.gain.interval)
+            gain = f" The gain over stock is {self.amount(self.gain.mean)} (95% interval {low} to {high})."
         return f"{self.verdict}: {self.why}.{gain}"
 
-    def _amount(self, amount: float) -> str:
+    def amount(self, amount: float) -> str:
         fraction = self.relative(amount)
         return f"{fraction:.1%}" if fraction is not None and abs(fraction) < 10 else f"{amount:.4g}"
+
+
+@dataclass(frozen=True)
+class Progress:
+    phase: str
+    """search, confirmation or done."""
+    runs: int
+    elapsed: float
+    seconds_left: float | None
+    result: Result

@@ -7,7 +7,7 @@ from labagent.space import Setting
 
 Metrics = dict[str, float]
 Role = Literal["search", "stock", "confirmation", "probe"]
-Status = Literal["pending", "ok", "failed"]
+Status = Literal["pending", "ok", "failed", "dropped"]
 DEFAULT_BENCH = "main"
 
 
@@ -26,6 +26,7 @@ class Run:
     part: str | None = None
     attempt: int = 1
     status: Status = "pending"
+    """`failed` is a bad setting; `dropped` was never measured, because its bench or the time gave out."""
     metrics: Metrics = field(default_factory=dict)
     applied: Setting = field(default_factory=dict)
     """Knobs and conditions that were read back as other than asked, with the values in force."""
@@ -35,6 +36,10 @@ class Run:
     """Attempts that ended in a fault which the setting may have caused."""
     started: float = 0.0
     finished: float = 0.0
+    elapsed: float = 0.0
+    """The campaign's running time, in seconds, when it finished."""
+    told: int = 0
+    """Its place in the order of finishing, from 1."""
     memo: Any = None
     """The JSON note that its proposal carried."""
 

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from labagent.errors import InputError, suggest
@@ -54,6 +62,7 @@ class Table(BaseModel):
         return table
 
 
+T = TypeVar("T")
 TableT = TypeVar("TableT", bound=Table)
 
 
@@ -81,10 +90,15 @@ def _describe(error: ErrorDetails, key: str) -> str:
     return f"{dotted}: {message}" if dotted else message
 
 
+def rebuild(kind: type[T], stored: object) -> T | None:
+    """The dataclass that was stored as JSON, if one was."""
+    return None if stored is None else TypeAdapter(kind).validate_python(stored)
+
+
 @contextmanager
 def within(place: object) -> Iterator[None]:
     """Put `place`, a file or a key, in front of any InputError."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise InputError(f"{place}: {error}" if place else str(error)) from None

@@ -51,9 +51,7 @@ class Space:
         )
 
     def decode(self, point: Floats) -> Setting:
-        return {
-            name: knob.value_at(unit) for (name, knob), unit in zip(self.knobs.items(), point, strict=True)
-        }
+        return {name: knob.value_at(unit) for (name, knob), unit in zip(self.knobs.items(), point, strict=True)}
 
     def columns(self, points: Floats, names: Sequence[str] | frozenset[str]) -> dict[str, NDArray[Any]]:
         """The values of the named knobs at each point."""

@@ -85,7 +85,7 @@ class Command(Driver[CommandTable]):
         try:
             with self._orphanage.watch() as register:
                 ended = run_process(
-                    self,
+                    self.context.clock,
                     self._command,
                     self.config.timeout,
                     stdin=_request(run) + "\n",

@@ -1,0 +1,3 @@
+from labagent.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""The command line. Results go to stdout, progress and logs to stderr, and nothing ever prompts.
+
+Commands import what they need when they run, so that help is quick.
+"""
+
+import signal
+import sys
+
+import typer
+
+from labagent.cli import benches, folders, starting
+from labagent.cli.logs import log_to_stderr
+from labagent.errors import LabagentError
+
+app = typer.Typer(
+    help="Tune phones, boards and instruments in few hardware runs, and put them back as they were.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    starting.demo,
+    starting.init,
+    benches.check,
+    benches.run,
+    benches.verify,
+    folders.status,
+    folders.stop,
+    folders.report,
+    folders.export,
+    benches.restore,
+    starting.sample,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    if version:
+        from importlib import metadata
+
+        print(metadata.version("labagent"))
+        raise typer.Exit
+
+
+def main() -> None:
+    log_to_stderr()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="labagent")
+    except (LabagentError, OSError) as error:
+        exit_code = error.exit_code if isinstance(error, LabagentError) else 1
+        print(f"labagent: {error}", file=sys.stderr)
+        sys.exit(exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)

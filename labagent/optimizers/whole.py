@@ -1,0 +1,158 @@
+"""The base of optimizers that think in whole settings: each is measured in every case, then judged."""
+
+import bisect
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from labagent.baseline import Baseline
+from labagent.goal import goal_values
+from labagent.knob import Floats, Value
+from labagent.optimizers.base import Finalist, NoProposal, Optimizer, OptionsT, Proposal, Request
+from labagent.problem import Problem
+from labagent.run import Run
+from labagent.space import Setting
+
+SHORTLIST = 100
+LARGEST_SCAN = 2_000_000
+
+
+@dataclass
+class Trial:
+    """One setting, across the cases."""
+
+    index: int
+    setting: Setting
+    runs: dict[int, tuple[Run, dict[str, Any]]] = field(default_factory=dict)
+    """By case: the run, and the values that its limits were judged on."""
+    losses: dict[int, float] = field(default_factory=dict)
+    loss: float = math.inf
+    violation: float = 0.0
+    """How far it breaks its limits, relative to their size; infinite if it failed."""
+
+    @property
+    def rank(self) -> tuple[float, float, int]:
+        return self.violation, self.loss, self.index
+
+
+class WholeSettings(Optimizer[OptionsT]):
+    adaptive = True
+    """Whether its choices depend on results. If not, it can afford to keep many settings open."""
+
+    def __init__(self, options: OptionsT, problem: Problem, baseline: Baseline) -> None:
+        super().__init__(options, problem, baseline)
+        self.space = problem.space
+        self.trials: list[Trial] = []
+        """Those that have been judged."""
+        self._open: dict[int, Trial] = {}
+        self._judged: set[int] = set()
+        self._shortlist: list[Trial] = []
+        self._tried = {self.space.key(baseline.setting)} if baseline.setting else set()
+        self._in_flight: set[tuple[Value | None, ...]] = set()
+
+    @abstractmethod
+    def choose(self, index: int, cursor: int, request: Request) -> tuple[Setting, int] | NoProposal:
+        """Setting number `index`. `cursor` is its own: what it returned with the setting before."""
+
+    def place(self, index: int, cursor: int, request: Request) -> Proposal | None:
+        """A proposal that is a whole trial by itself, if it is collecting data between the cases."""
+        return None
+
+    def observe(self, run: Run) -> None:
+        if run.role != "search":
+            return
+        self._tried.add(self.space.key(run.knobs))
+        index = run.memo["trial"]
+        if index in self._judged:
+            return
+        trial = self._open.setdefault(index, Trial(index, run.knobs))
+        self._score(trial, run)
+        if run.memo.get("alone") or len(trial.runs) == len(self.problem.cases) or math.isinf(trial.violation):
+            del self._open[index]
+            trial.loss = self.problem.combine(trial.losses) if trial.losses else math.inf
+            self.trials.append(trial)
+            self._judged.add(index)
+            if math.isfinite(trial.violation + trial.loss):
+                bisect.insort(self._shortlist, trial, key=lambda each: each.rank)
+                del self._shortlist[SHORTLIST:]
+
+    def propose(self, request: Request) -> Proposal | NoProposal:
+        count, cursor = (request.memo["count"], request.memo["cursor"]) if request.memo else (0, 0)
+        self._in_flight = {self.space.key(run.knobs) for run in request.pending}
+        if alone := self.place(count, cursor, request):
+            return alone
+        unfinished = self._unfinished(request)
+        costs = [self.problem.change_cost(request.conditions, case.conditions) for case in self.problem.cases]
+        steps = [(costs[case], index, case) for index, (_, cases) in unfinished.items() for case in cases]
+        if not steps or (min(steps)[0] > 0 and self._may_open_another(len(unfinished), len(steps), request)):
+            choice = self.choose(count, cursor, request)
+            if not isinstance(choice, NoProposal):
+                memo = {"trial": count, "count": count + 1, "cursor": choice[1]}
+                return Proposal(choice[0], costs.index(min(costs)), memo)
+            if not steps:
+                return NoProposal.WAIT if request.pending else choice
+        _, index, case = min(steps)
+        return Proposal(unfinished[index][0], case, {"trial": index, "count": count, "cursor": cursor})
+
+    def finalists(self) -> list[Finalist]:
+        safe = next((trial for trial in self._shortlist if self._is_well_inside(trial)), None)
+        trials = {trial.index: trial for trial in ([safe] if safe else []) + self._shortlist[:3]}
+        return [Finalist(t.setting, self.problem.goal.sign * t.loss, t.violation == 0) for t in trials.values()]
+
+    def is_new(self, setting: Setting) -> bool:
+        key = self.space.key(setting)
+        return key not in self._tried and key not in self._in_flight
+
+    def first_new(self, points: Floats) -> Setting | None:
+        return next(filter(self.is_new, map(self.space.decode, points)), None)
+
+    def any_new(self, rng: np.random.Generator) -> Setting | NoProposal:
+        """A random setting that has not been tried, down to the last one of a small space."""
+        for count in (1, 64, 4096):
+            if setting := self.first_new(self.space.sample(rng, count)):
+                return setting
+        everything = self.space.grid(0, LARGEST_SCAN)
+        return self.first_new(rng.permutation(everything)) or NoProposal.EXHAUSTED
+
+    def _unfinished(self, request: Request) -> dict[int, tuple[Setting, set[int]]]:
+        """The cases that each open trial has yet to hand out."""
+        cases = set(range(len(self.problem.cases)))
+        unfinished = {index: (trial.setting, cases - trial.runs.keys()) for index, trial in self._open.items()}
+        for run in request.pending:
+            if run.memo["trial"] not in self._judged:
+                unfinished.setdefault(run.memo["trial"], (run.knobs, set(cases)))[1].discard(run.case)
+        return {index: entry for index, entry in unfinished.items() if entry[1]}
+
+    def _may_open_another(self, open_trials: int, runs_owed: int, request: Request) -> bool:
+        """Rather than move a slow condition, measure more settings where the bench stands."""
+        if request.runs_left is not None and request.runs_left < 1.15 * (runs_owed + len(self.problem.cases)):
+            return False
+        dearest = max(condition.cost for condition in self.problem.conditions.values())
+        return open_trials < (min(dearest, 10) if self.adaptive else 10 * dearest)
+
+    def _score(self, trial: Trial, run: Run) -> None:
+        """Limits are judged on the readings as they are; the objective with drift removed."""
+        goal, baseline = self.problem.goal, self.baseline
+        values = goal_values(run.metrics, baseline.stock(run.bench, run.case), run.setting, run.conditions)
+        trial.runs[run.case] = run, values
+        if run.status != "ok" or not goal.has_value(values):
+            trial.violation = math.inf
+            return
+        steady = goal_values(baseline.steady(run), baseline.reference(run.case), run.setting, run.conditions)
+        if (loss := goal.loss_if_read(steady)) is not None:
+            trial.losses[run.case] = loss if math.isfinite(loss) else float(goal.loss(values))
+        for limit in goal.limits_on(values):
+            if not limit.holds(margin := float(limit.margin(values))):
+                trial.violation += max(-margin / (float(limit.scale(values)) or 1.0), 1e-9)
+
+    def _is_well_inside(self, trial: Trial) -> bool:
+        """Whether every limit holds by a standard error, taking stock's noise for that of any reading."""
+        for run, values in trial.runs.values():
+            noise = self.baseline.noise(run.bench, run.case)
+            for limit in self.problem.goal.limits_on(values):
+                if not limit.holds(limit.margin(values) - limit.error(values, noise)):
+                    return False
+        return True

@@ -1,0 +1,120 @@
+"""ask, measure, tell: the loop that joins a study to its benches."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+
+from labagent.bench import Job, Outcome
+from labagent.errors import LabagentError, Unsafe
+from labagent.journal import Event
+from labagent.readings import UnreadMetric
+from labagent.run import Run
+from labagent.schema import within
+from labagent.session import POLL_SECONDS, Session
+from labagent.study import Study
+
+MOST_FAULTS_IN_A_ROW = 10
+UNREAD_TRIES = 2
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Streak:
+    """One bench's faults in a row."""
+
+    faults: int = 0
+    seconds: float = 0.0
+    suspect: bool = False
+
+    def back_off(self, patience: float) -> float | None:
+        """A bench that answers but spoils its runs gains little from waiting; a lost link may need minutes."""
+        if not self.faults:
+            return None
+        first, longest = (0.02, 1.0) if self.suspect else (0.25, 30.0)
+        return min(first * 2.0 ** min(self.faults - 1, 10), longest, patience / 4)
+
+    def is_hopeless(self, patience: float) -> bool:
+        return self.faults >= MOST_FAULTS_IN_A_ROW and (self.suspect or self.seconds >= patience)
+
+
+class Runner:
+    def __init__(self, study: Study, session: Session) -> None:
+        self._study, self._session = study, session
+        self._streaks = {name: Streak() for name in session.stations}
+        self._out: dict[Future[Outcome], Run] = {}
+        study.schedule.parts |= {name: session.findings[name].part for name in session.stations}
+        for gone in {run.bench for run in study.schedule.pending.values()} - session.stations.keys():
+            study.retire(gone)
+
+    def run(self, while_measuring: Callable[[], None] = lambda: None) -> None:
+        """Until the study is done. `while_measuring` is called after each run, and several times a second."""
+        try:
+            while not self._study.done:
+                self._session.check_interrupt()
+                self._hand_out()
+                while_measuring()
+                for future in wait(self._out, POLL_SECONDS, FIRST_COMPLETED).done:
+                    self._settle(future)
+        except LabagentError:
+            self._keep_what_was_measured()
+            raise
+
+    def _hand_out(self) -> None:
+        busy = {run.bench for run in self._out.values()}
+        for name, station in self._session.stations.items():
+            if name not in busy:
+                with within(self._study.problem.source):
+                    run = self._study.ask(name)
+                if run:
+                    back_off = self._streaks[name].back_off(self._study.problem.patience)
+                    self._out[station.measure(Job(run, back_off, self._study.allowance.seconds_left()))] = run
+
+    def _settle(self, future: Future[Outcome]) -> None:
+        run, study = self._out.pop(future), self._study
+        try:
+            outcome = future.result()
+        except Unsafe as error:
+            if not run.is_stock:  # a resumed campaign must not apply it again
+                study.fail(run, f"a guard tripped: {error}")
+            raise
+        study.allowance.skip(run.bench, outcome.skipped)
+        for pause in outcome.pauses:
+            study.journal.save(event=pause)
+        told = self._tell(run, outcome)
+        log.debug("run %d (%s on %s) %s: %s", run.number, run.role, run.bench, told.status, told.why or told.metrics)
+        if told.status in ("ok", "failed"):
+            self._streaks[run.bench] = Streak()
+        else:
+            log.warning("run %d on bench %s did not count: %s", run.number, run.bench, told.why)
+            self._count_fault(told, outcome)
+
+    def _tell(self, run: Run, outcome: Outcome) -> Run:
+        if outcome.status == "failed":
+            return self._study.fail(run, outcome.why)
+        if outcome.status == "fault":
+            return self._study.abandon(run, outcome.why, suspect=outcome.suspect)
+        try:
+            return self._study.tell(run, outcome.metrics, outcome.applied)
+        except UnreadMetric as error:
+            if run.attempt >= UNREAD_TRIES:
+                raise UnreadMetric(f"{self._study.problem.source}: {error}") from None
+            return self._study.abandon(run, str(error))
+
+    def _count_fault(self, run: Run, outcome: Outcome) -> None:
+        before = self._streaks[run.bench]
+        streak = self._streaks[run.bench] = Streak(before.faults + 1, before.seconds + outcome.seconds, outcome.suspect)
+        if streak.is_hopeless(self._study.problem.patience):
+            why = f"{streak.faults} faults in a row, the last being: {run.why}"
+            self._session.set_aside(run.bench, why)
+            self._study.journal.save(event=Event(self._study.allowance.now(), "set-aside", run.bench, None, why))
+            self._study.retire(run.bench)
+
+    def _keep_what_was_measured(self) -> None:
+        for station in self._session.stations.values():
+            station.interrupt()
+        for future in wait(self._out).done:
+            try:
+                self._settle(future)
+            except LabagentError as error:
+                log.debug("while stopping: %s", error)

@@ -1,0 +1,127 @@
+"""Which run comes next. All of its state follows from the runs, so replaying a journal rebuilds it."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from labagent import confirmation
+from labagent.baseline import Baseline
+from labagent.blame import Blame
+from labagent.budget import Allowance
+from labagent.confirmation import Confirmation, Plan
+from labagent.optimizers.base import Finalist
+from labagent.problem import Problem
+from labagent.readings import Readings
+from labagent.run import Run
+from labagent.search import Search
+from labagent.space import Setting
+
+TIME_MARGIN = 1.2  # confirmation must fit even if its runs are slower than the mean so far
+_URGENCY = {"probe": 0, "stock": 1, "confirmation": 2, "search": 2}
+
+
+class Schedule:
+    def __init__(self, problem: Problem, stock: Setting | None, allowance: Allowance, plan: Plan | None) -> None:
+        self._problem, self._allowance = problem, allowance
+        self.baseline = Baseline(stock, problem.goal_metrics)
+        self.readings = Readings(problem)
+        self.blame = Blame()
+        self.search = Search(problem, self.baseline)
+        self.confirmation = plan and Confirmation(problem, self.baseline, plan)
+        self.parts: dict[str, str | None] = {}
+        """The part on each bench that takes runs."""
+        self.pending: dict[int, Run] = {}
+        self.out: set[int] = set()
+        """The pending runs that are being measured."""
+        self.issued_runs = self.told_runs = 0
+
+    def replay(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            self.issued(run)
+        for run in sorted((run for run in runs if run.status != "pending"), key=lambda run: run.told):
+            self.finished(run)
+
+    def issued(self, run: Run) -> None:
+        self.issued_runs = run.number
+        self.pending[run.number] = run
+        self.search.issued(run)
+        self.blame.issued(run)
+        if confirming := self._confirmation_of(run):
+            confirming.issued(run)
+
+    def finished(self, run: Run) -> None:
+        self.told_runs += 1
+        del self.pending[run.number]
+        self.out.discard(run.number)
+        self.baseline.observe(run)
+        self.readings.observe(run)
+        self.blame.finished(run)
+        self.search.finished(run)
+        if confirming := self._confirmation_of(run):
+            confirming.finished(run)
+
+    def waiting(self, bench: str) -> Run | None:
+        """The first run that is journalled and not out. A search run may move to another bench."""
+        runs = (
+            run
+            for run in self.pending.values()
+            if run.number not in self.out
+            and (run.bench == bench or (run.role == "search" and (run.attempt or run.bench not in self.parts)))
+        )
+        return min(runs, key=lambda run: (self.blame.must_wait(run), _URGENCY[run.role], run.number), default=None)
+
+    def new_runs(self, bench: str) -> list[Run]:
+        number = self.issued_runs + 1
+        if self.confirmation:
+            return self.confirmation.next_pair(bench, len(self.parts), number, self.room())
+        if self.search.ended or (room := self.search_room()) < 1:
+            return []
+        by_count = self._allowance.runs_left(self.issued_runs) - self._reserve(self._problem.budget.runs or 0)
+        return self.search.next_runs(bench, number, room, None if math.isinf(by_count) else int(by_count))
+
+    def preface(self, run: Run, bench: str) -> Run | None:
+        """A new run that must come before this waiting one."""
+        number = self.issued_runs + 1
+        if run.role == "search" and self.search.lacks_stock(run, bench):
+            return self.search.stock_run(number, run.case, bench)
+        return self.blame.probe(run, bench, number)
+
+    def room(self) -> float:
+        """How many more runs the budget allows."""
+        return min(self._allowance.runs_left(self.issued_runs), self._runs_in_time())
+
+    def search_room(self) -> float:
+        """How many more runs the search may take, and still leave room to confirm."""
+        by_count = self._allowance.runs_left(self.issued_runs) - self._reserve(self._problem.budget.runs or 0)
+        if math.isinf(in_time := self._runs_in_time()):
+            return by_count
+        reserve = self._reserve(self.issued_runs + in_time)
+        cases = [case.conditions for case in self._problem.cases]
+        moves = sum(itertools.starmap(self._problem.change_cost, zip([cases[-1], *cases], cases, strict=False)))
+        return min(by_count, in_time - (TIME_MARGIN * (reserve + moves) + len(self.parts) if reserve else 0))
+
+    def plan(self, given: Sequence[Setting] | None) -> Plan:
+        """How to confirm the given settings, or else the search's best."""
+        total = self.issued_runs + self.room() if given is None else 3 * self.room()
+        pairs = confirmation.planned_pairs(self._problem, self._runs_per_pair, len(self.parts), total)
+        if given is not None:
+            return Plan([Finalist(dict(setting), 0.0) for setting in given], pairs, self.issued_runs)
+        if len(self.parts) == 1 and confirmation.is_quiet(self._problem, self.baseline, *self.parts):
+            pairs = min(pairs, confirmation.QUIET_PAIRS)
+        finalists = [each for each in self.search.optimizer.finalists() if each.setting != self.baseline.setting]
+        return Plan(finalists[: confirmation.MOST_FINALISTS], pairs, self.issued_runs)
+
+    @property
+    def _runs_per_pair(self) -> int:
+        return 1 + (self.baseline.setting is not None)
+
+    def _reserve(self, total_runs: float) -> int:
+        return confirmation.reserved_runs(self._problem, self._runs_per_pair, len(self.parts), total_runs)
+
+    def _runs_in_time(self) -> float:
+        begun = self.told_runs and self.told_runs + len(self.out)
+        return self._allowance.runs_in_time(begun, len(self.pending))
+
+    def _confirmation_of(self, run: Run) -> Confirmation | None:
+        current = self.confirmation and run.role == "confirmation" and run.number > self.confirmation.plan.after_run
+        return self.confirmation if current else None

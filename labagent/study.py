@@ -1,0 +1,273 @@
+"""Ask, tell, best. A study knows no hardware; whatever it hands out or hears is journalled first."""
+
+import math
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from labagent import verdict
+from labagent.blame import MOST_STRIKES
+from labagent.budget import Allowance
+from labagent.confirmation import Confirmation, Plan
+from labagent.errors import InputError
+from labagent.goal import goal_values
+from labagent.journal import Event, Journal
+from labagent.problem import Problem
+from labagent.result import Progress, Result
+from labagent.resume import as_journalled
+from labagent.run import DEFAULT_BENCH, Run, Status
+from labagent.schedule import Schedule
+from labagent.schema import rebuild, within
+from labagent.space import Setting
+from labagent.throttle import Throttle
+
+
+class Study:
+    """`problem` is a dict with a campaign file's keys, or its path. Without a folder it lives in memory.
+
+    Its methods may be called from several threads.
+    """
+
+    def __init__(
+        self,
+        problem: Problem | Mapping[str, Any] | str | PathLike[str],
+        folder: str | PathLike[str] | None = None,
+    ) -> None:
+        self.problem = Problem.load(problem)
+        self.folder = None if folder is None else Path(folder)
+        self._guard = threading.RLock()
+        self._reports = Throttle(0.25)
+        self._given: Sequence[Setting] | None = None
+        self.journal = Journal.for_writing(self.folder)
+        try:
+            self._resume() if self.journal.counts()["ok"] else self._begin(self.problem.stock({}))
+        except BaseException:
+            self.journal.close()
+            raise
+
+    @property
+    def done(self) -> bool:
+        return self._result is not None
+
+    def ask(self, bench: str = DEFAULT_BENCH) -> Run | None:
+        """The next run for this bench; None if the campaign is over, or must hear of other runs first."""
+        with self._guard:
+            schedule = self.schedule
+            schedule.parts.setdefault(bench, None)
+            while not self.done:
+                run = schedule.waiting(bench)
+                if not run or schedule.blame.must_wait(run):
+                    self._issue(schedule.new_runs(bench))
+                    run = schedule.waiting(bench)
+                if not run:
+                    if not self._advance():
+                        break
+                    continue
+                preface = schedule.preface(run, bench)
+                if self.allowance.seconds_left() <= 0 or (preface and schedule.room() < 1):
+                    self._finish(run, "dropped", "the budget ran out")
+                    continue
+                self._issue([preface] if preface else [])
+                return self._hand_out(preface or run, bench)
+            return None
+
+    def tell(self, run: Run, metrics: Mapping[str, Any], applied: Setting | None = None) -> Run:
+        """Report a run's readings, and the values in force if they are not those asked for.
+
+        Like `fail` and `abandon`, it returns the run as journalled: still pending if the readings were not believed.
+        """
+        with self._guard:
+            run = self._own(run)
+            believed, doubt = self.schedule.readings.check(run, metrics)
+            if doubt and not doubt.blames_setting:
+                return self.abandon(run, doubt.why, suspect=True)
+            asked = run.knobs | run.conditions
+            changed = {name: value for name, value in (applied or {}).items() if asked.get(name, value) != value}
+            run = replace(run, metrics=believed, applied=changed)
+            values = goal_values(
+                believed, self.schedule.baseline.stock(run.bench, run.case), run.setting, run.conditions
+            )
+            if doubt or not (run.is_stock or self.problem.goal.has_value(values)):
+                return self._finish(
+                    run, "failed", doubt.why if doubt else "the goal has no finite value for its readings"
+                )
+            return self._finish(run, "ok", "")
+
+    def fail(self, run: Run, why: str = "") -> Run:
+        """The setting is bad: record it and avoid it."""
+        with self._guard:
+            return self._finish(self._own(run), "failed", str(why))
+
+    def abandon(self, run: Run, why: str = "", *, suspect: bool = False) -> Run:
+        """The bench was at fault: the run will be handed out again. If `suspect`, the setting may be the cause."""
+        with self._guard:
+            run = self._own(run)
+            run = replace(run, why=str(why), strikes=run.strikes + suspect)
+            self.journal.save(run, event=Event(self.allowance.now(run.bench), "fault", run.bench, run.number, run.why))
+            self.schedule.pending[run.number] = run
+            self.schedule.out.discard(run.number)
+            guilty = suspect and self.schedule.blame.is_guilty(run)
+            if guilty or run.strikes >= MOST_STRIKES:
+                return self._finish(run, "failed" if guilty else "dropped", f"{run.why} ({run.strikes} times)")
+            return run
+
+    def best(self) -> Result:
+        with self._guard:
+            if self._result:
+                return self._result
+            if confirmation := self.schedule.confirmation:
+                finalists, why = confirmation.plan.finalists, "confirmation is under way"
+            else:
+                finalists, why = self.schedule.search.optimizer.finalists(), "the search goes on"
+            return verdict.provisional(self.problem, finalists, self._stock(), why)
+
+    def confirm(self, settings: Sequence[Setting] | None = None) -> None:
+        """End the search now, and go on to confirm its best settings, or those given."""
+        with self._guard:
+            self._given = settings
+            self.schedule.search.ended = self.schedule.search.ended or "stopped"
+
+    def retire(self, bench: str) -> None:
+        """This bench takes no more runs. Its search runs go to the others."""
+        with self._guard:
+            self.schedule.parts.pop(bench, None)
+            for run in [run for run in self.schedule.pending.values() if run.bench == bench]:
+                self.schedule.out.discard(run.number)
+                if run.role != "search":
+                    self._finish(run, "dropped", f"bench {bench} was set aside")
+
+    def set_stock(self, found: Setting | None) -> None:
+        """Take stock from a bench, as `Driver.stock` gives it. Once a run has worked, stock stays what it was."""
+        with self._guard:
+            if not self.journal.counts()["ok"]:
+                self._begin(self.problem.stock(found))
+
+    def progress(self) -> Progress:
+        with self._guard:
+            told, elapsed, left = (
+                self.schedule.told_runs,
+                self.allowance.elapsed(),
+                self.allowance.seconds_left(),
+            )
+            if told and elapsed:
+                left = min(left, self.allowance.runs_left(told) * elapsed / told)
+            if self.done:
+                return Progress("done", told, self._spent, 0.0, self.best())
+            phase = "confirmation" if self.schedule.confirmation else "search"
+            return Progress(phase, told, elapsed, None if math.isinf(left) else max(left, 0.0), self.best())
+
+    def close(self) -> None:
+        """Let go of the folder."""
+        with self._guard:
+            try:
+                if not self.journal.closed:
+                    self._report()
+            finally:
+                self.journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _begin(self, stock: Setting | None) -> None:
+        """Until a run has worked, the file may change freely: earlier runs count only if it has not."""
+        same = (self.journal.note("problem"), self.journal.note("stock")) == (self.problem.table, stock)
+        if not same and self.journal.counts()["failed"]:
+            as_journalled(self.problem, self.journal.note("problem"), self.folder)
+        elif not same:
+            self.journal.clear()
+            self.journal.save(problem=self.problem.table, stock=stock)
+        self._resume()
+
+    def _resume(self) -> None:
+        note = self.journal.note
+        before = note("problem")
+        self.problem = as_journalled(self.problem, before, self.folder)
+        budget, runs = self.problem.budget, self.journal.runs()
+        budget_before, budget_now = before.get("budget", {}), self.problem.table.get("budget", {})
+        deadline = note("deadline") if budget_before.get("until") == budget_now.get("until") else None
+        self._spent = max((run.elapsed for run in runs), default=0.0)
+        latest = max((run.finished for run in runs), default=0.0)
+        self.allowance = Allowance(budget, deadline or budget.deadline(time.time()), self._spent, latest)
+        with within(self.problem.source):
+            self.schedule = Schedule(self.problem, note("stock"), self.allowance, rebuild(Plan, note("plan")))
+        self.schedule.replay(runs)
+        self._result = rebuild(Result, note("result"))
+        notes = {
+            "problem": self.problem.table,
+            "base": str(self.problem.base),
+            "deadline": self.allowance.deadline,
+        }
+        if budget_before != budget_now and self.schedule.confirmation and self._is_worth_reopening():
+            self.schedule.confirmation = self._result = None
+            notes |= {"plan": None, "result": None, "progress": None}
+        self.journal.save(**notes)
+
+    def _is_worth_reopening(self) -> bool:
+        if self._result and self._result.verdict == "unconfirmed":
+            return True
+        return self.journal.note("ended") != "exhausted" and self.schedule.search_room() >= 1
+
+    def _advance(self) -> bool:
+        """Move on to confirmation, or from there to the end, if it is time."""
+        schedule = self.schedule
+        if self.done or schedule.pending:
+            return False
+        if not schedule.confirmation:
+            if not schedule.search.ended and schedule.search_room() >= 1:
+                return False
+            plan = schedule.plan(self._given)
+            self.journal.save(plan=asdict(plan), ended=schedule.search.ended)
+            schedule.confirmation = Confirmation(self.problem, schedule.baseline, plan)
+        if not any(schedule.new_runs(bench) for bench in schedule.parts or [DEFAULT_BENCH]):
+            result = verdict.final(self.problem, schedule.confirmation, self._stock())
+            self.journal.save(result=asdict(result))
+            self._result = result
+            self._report()
+        return True
+
+    def _issue(self, runs: Sequence[Run]) -> None:
+        """`_hand_out`, which always follows, journals them."""
+        for run in runs:
+            run.attempt = 0
+            self.schedule.issued(run)
+
+    def _hand_out(self, run: Run, bench: str) -> Run:
+        part, now = self.schedule.parts[bench], self.allowance.now(bench)
+        run = replace(run, bench=bench, part=part, attempt=run.attempt + 1, started=now)
+        self.schedule.pending[run.number] = run
+        self.journal.save(run, *(other for other in self.schedule.pending.values() if not other.attempt))
+        self.schedule.out.add(run.number)
+        return replace(run, knobs=dict(run.knobs), conditions=dict(run.conditions))
+
+    def _own(self, run: Run) -> Run:
+        if run.number not in self.schedule.pending:
+            raise InputError(f"run {run.number} is not out: it was told already, or it is another study's")
+        return self.schedule.pending[run.number]
+
+    def _finish(self, run: Run, status: Status, why: str) -> Run:
+        self._spent, now, told = (
+            self.allowance.elapsed(),
+            self.allowance.now(run.bench),
+            self.schedule.told_runs + 1,
+        )
+        run = replace(run, status=status, why=why, finished=now, elapsed=self._spent, told=told)
+        self.journal.save(run)
+        self.schedule.finished(run)
+        self._advance()
+        self._reports.run(self._report)
+        return run
+
+    def _stock(self) -> verdict.Stock:
+        return verdict.Stock.judge(self.problem, self.schedule.baseline)
+
+    def _report(self) -> None:
+        """Journal the progress, for `status`."""
+        if self.folder:
+            self.journal.save(progress=asdict(self.progress()))
