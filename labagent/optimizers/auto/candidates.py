@@ -38,9 +38,7 @@ class Candidates:
             points = self._space.grid(0, ROUNDS * count)
             return _best_first(points, score(points))
         anywhere = rng.random((int(2 * count * GLOBAL_SHARE), len(self._space)))
-        points = self._legal(
-            np.vstack([self._breed(leaders, 2 * count - len(anywhere), 1.0, rng), anywhere]), rng
-        )
+        points = self._legal(np.vstack([self._breed(leaders, 2 * count - len(anywhere), 1.0, rng), anywhere]), rng)
         points, scores = _best_first(points, score(points))
         for round_ in range(1, ROUNDS):
             children = self._breed(points[:PARENTS] if len(points) else leaders, count, 0.7**round_, rng)
@@ -69,9 +67,7 @@ class Candidates:
         is_crossed = rng.random((count, 1)) < 0.25
         children = np.where(is_crossed & (rng.random(shape) < 0.5), fathers, mothers)
         moved = rng.random(shape) < shape[1] ** rng.uniform(-1.3, 0, (count, 1)) * ~is_crossed
-        moved[np.arange(count), rng.integers(shape[1], size=count)] |= ~is_crossed[:, 0] | (
-            rng.random(count) < 0.5
-        )
+        moved[np.arange(count), rng.integers(shape[1], size=count)] |= ~is_crossed[:, 0] | (rng.random(count) < 0.5)
         sizes = reach * SMALLEST_STEP * (LARGEST_STEP / SMALLEST_STEP) ** rng.random((count, 1))
         steps = sizes * rng.standard_normal(shape)
         steps += np.sign(steps) * 0.5 * self._cells

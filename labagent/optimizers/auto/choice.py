@@ -71,9 +71,7 @@ class Choice:
     def _revisit(self) -> Option | None:
         outlook, standings = self._known, self._standings
         runs = self._coverage.runs(standings.settings)
-        chance = np.exp(outlook.log_feasible) * (
-            1 if self._best is None else outlook.chance_to_beat(self._best)
-        )
+        chance = np.exp(outlook.log_feasible) * (1 if self._best is None else outlook.chance_to_beat(self._best))
         in_the_running = chance >= RULED_OUT
         first = standings.order[0]
         in_the_running[first] |= standings.is_feasible[first]
@@ -89,13 +87,11 @@ class Choice:
     def _pick(self, outlook: Outlook, is_open: NDArray[np.bool_] | bool) -> Option | None:
         scores = self._scores(outlook, is_open)
         row, case = np.unravel_index(np.argmax(scores), scores.shape)
-        return (
-            Option(scores[row, case], outlook.points[row], int(case)) if scores[row, case] > -np.inf else None
-        )
+        return Option(scores[row, case], outlook.points[row], int(case)) if scores[row, case] > -np.inf else None
 
     def _scores(self, outlook: Outlook, is_open: NDArray[np.bool_] | bool) -> Floats:
         """The log of the expected feasible improvement, times how much of it a run would settle: [setting, case]."""
-        promise = outlook.log_feasible + (0 if self._best is None else outlook.log_improvement(self._best))
+        promise = outlook.promise(self._best)
         useful = outlook.usefulness(np.inf if self._best is None else self._best, self._bench) + 1e-12
         with np.errstate(divide="ignore"):
             return np.asarray(promise[:, None] + np.log(useful * self._appeal * is_open))

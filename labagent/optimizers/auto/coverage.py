@@ -16,9 +16,7 @@ from labagent.space import Setting
 class Coverage:
     """Stock counts as run: the study measures it of its own accord."""
 
-    def __init__(
-        self, problem: Problem, history: History, pending: Sequence[Run], stock: Setting | None
-    ) -> None:
+    def __init__(self, problem: Problem, history: History, pending: Sequence[Run], stock: Setting | None) -> None:
         self._history, self._case_count = history, len(problem.cases)
         taken = [run.knobs for run in pending] + ([stock] if stock else [])
         points = problem.space.encode(taken) if taken else np.zeros((0, len(problem.space)))

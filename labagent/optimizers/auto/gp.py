@@ -81,14 +81,10 @@ class Process:
         by_matrix = (self.precision - np.outer(self.weights, self.weights)) / 2
         gradients, by_slopes = self.errors.gradients(by_matrix)
         gradients |= self.settings.gradients(by_matrix * self._between_cases)
-        gradients |= self.cases.gradients(
-            sample.membership.T @ (by_matrix * self.settings.matrix) @ sample.membership
-        )
+        gradients |= self.cases.gradients(sample.membership.T @ (by_matrix * self.settings.matrix) @ sample.membership)
         gradients["hint"] = -self.weights @ warp(sample.hints)
         moved = warp.change(sample.readings) - warp.change(sample.hints) @ self.hyper["hint"]
-        by_softness = (
-            self.weights @ moved + (by_slopes - 1) @ (1 - self.slopes) + len(moved) * warp.spread_change
-        )
+        by_softness = self.weights @ moved + (by_slopes - 1) @ (1 - self.slopes) + len(moved) * warp.spread_change
         gradients["softness"] = sample.is_warped * by_softness
         return self._prior.pull_back(gradients) + self._causes
 
@@ -125,9 +121,7 @@ class Process:
         where = self.sample.where
         by_age = np.argsort(where.ages, kind="stable")
         latest = by_age[np.unique(where.benches[by_age], return_index=True)[1]]
-        return self.warp.unit * float(
-            np.mean(self.errors.shared[latest] @ self.weights / self.slopes[latest])
-        )
+        return self.warp.unit * float(np.mean(self.errors.shared[latest] @ self.weights / self.slopes[latest]))
 
     def _spread_out(self, by_case: Floats) -> Floats:
         """From [case, case] to [reading, reading]."""

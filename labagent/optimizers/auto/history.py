@@ -75,9 +75,7 @@ class History:
         self.is_stock = np.append(self.is_stock, [run.is_stock for run in runs])
         self.worked = np.append(self.worked, [run.status == "ok" for run in runs])
         readings = [[run.metrics.get(name, np.nan) for name in self.metrics] for run in runs]
-        self.readings = np.vstack(
-            [self.readings, np.where(self.worked[-len(runs) :, None], readings, np.nan)]
-        )
+        self.readings = np.vstack([self.readings, np.where(self.worked[-len(runs) :, None], readings, np.nan)])
 
     def ages(self, rows: Ints) -> Floats:
         """How many runs each row's bench has taken since."""
@@ -107,9 +105,7 @@ class History:
             run = runs[place]
             if key not in self._index_of:
                 self._index_of[key] = len(self.settings)
-                self.settings.append(
-                    run.setting if run.applied and self._is_legal(run.setting) else run.knobs
-                )
+                self.settings.append(run.setting if run.applied and self._is_legal(run.setting) else run.knobs)
                 self.cases_of.append([])
                 fresh.append(row)
             indices[place] = self._index_of[key]

@@ -47,9 +47,7 @@ class SettingKernel:
         spread = by_square.sum(axis=1) @ self._apart**2 - _column_dots(self._apart, by_square @ self._apart)
         return {
             "apart": -2 * spread,
-            "effects": _column_dots(
-                self._effects, (by_matrix + 2 * self._pairs * by_additive) @ self._effects
-            ),
+            "effects": _column_dots(self._effects, (by_matrix + 2 * self._pairs * by_additive) @ self._effects),
             "smooth": self._smooth * np.vdot(by_decay, 1 + distance * (1 + distance / 3)),
             "rough": self._rough * np.vdot(by_decay, decay),
             "pairs": self._pairs * np.vdot(by_additive, additive),
@@ -143,9 +141,7 @@ class ErrorKernel:
         self._noise = self._by_bench * hyper["noise"][where.cases] * slopes**2
         self._scatter = self._by_bench * hyper["scatter"]
         self._slopes = np.outer(slopes, is_noisy * slopes)
-        self.shared: Floats = self._slopes * sum(
-            hyper[name] * shape for name, shape in where.patterns.items()
-        )
+        self.shared: Floats = self._slopes * sum(hyper[name] * shape for name, shape in where.patterns.items())
         self.matrix = self.shared.copy()
         self.matrix[np.diag_indices_from(self.matrix)] += self._noise + self._scatter
 

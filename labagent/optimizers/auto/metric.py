@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,8 @@ from labagent.optimizers.auto.terrain import Terrain
 Hint = Callable[[Features], Floats]
 """What an earlier campaign expects a metric to read: [setting, case]."""
 
+DARING = 1.0
+ROOM = 1.0
 OUTLIER = 3.5  # standard deviations from what the other readings predict
 
 
@@ -37,9 +39,7 @@ class Nature:
 class Scale:
     """Puts readings where they add up: in logs if positive, worse when higher, and from stock's level."""
 
-    def __init__(
-        self, readings: Floats, cases: Ints, is_stock: NDArray[np.bool_], count: int, nature: Nature
-    ) -> None:
+    def __init__(self, readings: Floats, cases: Ints, is_stock: NDArray[np.bool_], count: int, nature: Nature) -> None:
         self._least = readings.min()
         # Logs of a metric that is to be raised from near zero would promise absurd gains.
         self._in_logs = self._least > (0.02 * readings.max() if nature.worse < 0 and self._least > 0 else 0)
@@ -78,6 +78,18 @@ class Forecast:
         values = self.model.readings(self.prediction.mean + steps * self.prediction.deviation)
         return values if self.known is None else np.where(np.isnan(self.known), values, self.known)
 
+    def moved(self, steps: Floats, factor: Floats) -> "Forecast":
+        """Each setting's mean moved by so many standard deviations, and its deviation scaled."""
+        mean, deviation = self.prediction.mean, self.prediction.deviation
+        moved = replace(self.prediction, mean=mean + steps[:, None] * deviation, deviation=factor[:, None] * deviation)
+        return replace(self, prediction=moved)
+
+    def tightened(self) -> "Forecast":
+        """Worse by the doubt that a run would leave: a setting closer than that to a limit cannot be trusted."""
+        mean, deviation = self.prediction.mean, self.prediction.deviation
+        left = (1 / deviation**2 + 1 / self.model.noise(mean, None)) ** -0.5
+        return replace(self, prediction=replace(self.prediction, mean=mean + ROOM * self.model.is_one_sided * left))
+
     def clarity(self, bench: int | None) -> Floats:
         """The share of the uncertainty that one more run on that bench would remove: [setting, case]."""
         noise = self.model.noise(self.prediction.mean, bench)
@@ -99,14 +111,13 @@ class MetricModel:
     ) -> None:
         order = np.argsort(history.case[rows], kind="stable")
         rows, readings = rows[order], readings[order]
-        self._terrain, self._nature, self._hints = terrain, nature, hints
+        self._terrain, self._nature, self._hints, self.rows = terrain, nature, hints, rows
         self._stock_setting, self._readings = history.stock, readings
         self._settings, cases, is_stock = history.setting[rows], history.case[rows], history.is_stock[rows]
+        self.is_one_sided = nature.worse != 0
         self.is_read = np.bincount(cases, minlength=terrain.case_count) > 0
         self.has_stock = np.bincount(cases[is_stock], minlength=terrain.case_count) > 0
-        self._stock = (
-            terrain.encode(history.points_of(self._settings[is_stock][:1])) if is_stock.any() else None
-        )
+        self._stock = terrain.encode(history.points_of(self._settings[is_stock][:1])) if is_stock.any() else None
         self._scale = Scale(readings, cases, is_stock, terrain.case_count, nature)
         where = Circumstances(cases, history.bench[rows], history.ages(rows))
         scaled = _without_bench_offsets(self._scale(readings, cases), where, is_stock)
@@ -152,6 +163,8 @@ class MetricModel:
     def forecast(self, features: Features, settings: Ints | None = None) -> Forecast:
         """`settings` are their indices in the history, if they have been run."""
         prediction = self._predictor(features, self._hinted(features))
+        if settings is None:
+            prediction = replace(prediction, deviation=DARING * prediction.deviation)
         return Forecast(self, prediction, None if settings is None else self._known(settings))
 
     def expected(self, features: Features) -> Floats:
@@ -184,9 +197,7 @@ class MetricModel:
         if self._stock is None or self._stock_setting is None:
             return typical
         read = self._exact(np.array([self._stock_setting]))[0]
-        return np.where(
-            self.has_stock, np.where(np.isnan(read), self.expected(self._stock)[0], read), typical
-        )
+        return np.where(self.has_stock, np.where(np.isnan(read), self.expected(self._stock)[0], read), typical)
 
     @cached_property
     def _is_whole(self) -> bool:

@@ -15,6 +15,7 @@ from labagent.optimizers.auto.terrain import Terrain
 
 FAILURE = "(failure)"  # modelled like a metric that reads 1 when a run fails; no metric can have this name
 MOST_ROWS = 360
+SHRINK = 2.0
 Causes = Mapping[str, Sequence[float]]
 Hints = Mapping[str, Sequence[Hint]]
 
@@ -26,9 +27,7 @@ class Model:
         self.terrain, self.history = terrain, history
         self.metrics: dict[str, MetricModel] = {}
         rows = choose_rows(history, np.flatnonzero(history.worked), leaders)
-        self.settings = np.array(
-            sorted({*history.setting[rows].tolist()} - history.failed - {-1}), dtype=np.intp
-        )
+        self.settings = np.array(sorted({*history.setting[rows].tolist()} - history.failed - {-1}), dtype=np.intp)
         """The working settings that it has learned from."""
         for column, name in enumerate(history.metrics):
             readings = history.readings[rows, column]
@@ -47,6 +46,19 @@ class Model:
     def condition(self, causes: Causes) -> None:
         for name, model in self.metrics.items():
             model.condition(causes.get(name, ()))
+        surprises = np.zeros((len(self.metrics), len(self.history)))
+        for row, (name, model) in zip(surprises, self.metrics.items(), strict=True):
+            row[model.rows] = np.clip(model.process.surprises(), -2.5, 2.5) * (name != FAILURE)
+        products = surprises @ surprises.T + SHRINK * np.eye(len(surprises))
+        self._correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+
+    def regression(self, name: str, others: Sequence[str]) -> Floats:
+        """How far a metric's error follows the error of each of the others, all in standard deviations."""
+        places = {metric: place for place, metric in enumerate(self.metrics)}
+        if not places.keys() >= {*others}:
+            return np.zeros(len(others))
+        columns = [places[other] for other in others]
+        return np.linalg.solve(self._correlations[np.ix_(columns, columns)], self._correlations[places[name], columns])
 
     def imagining(self, points: Floats, cases: Ints) -> "Model":
         """As it would be if these runs had read what it expects."""
@@ -55,9 +67,7 @@ class Model:
         return imagined
 
     def _add(self, name: str, rows: Ints, readings: Floats, nature: Nature, hints: Hints) -> None:
-        self.metrics[name] = MetricModel(
-            self.terrain, self.history, rows, readings, nature, hints.get(name, ())
-        )
+        self.metrics[name] = MetricModel(self.terrain, self.history, rows, readings, nature, hints.get(name, ()))
 
     def _worse(self, name: str, rows: Ints) -> int:
         """Sweep one metric over its readings, with all else typical, and see which way the goal turns."""
@@ -66,9 +76,7 @@ class Model:
             metric: np.sort(column[~np.isnan(column)])
             for metric, column in zip(history.metrics, history.readings[rows].T, strict=True)
         }
-        typical = {
-            metric: column[len(column) // 4] if len(column) else 1.0 for metric, column in readings.items()
-        }
+        typical = {metric: column[len(column) // 4] if len(column) else 1.0 for metric, column in readings.items()}
         setting = (
             history.settings[self.settings[0]]
             if len(self.settings)

@@ -65,9 +65,7 @@ class Auto(Optimizer[AutoOptions]):
         coverage = Coverage(self.problem, history, request.pending, self._stock)
         appeal = self._case_costs.appeal(request, history)
         with _thread_pools().limit(limits=1, user_api="blas"):
-            if (~history.is_stock).sum() < OPENING_RUNS and (
-                proposal := self._sample(request, coverage, appeal)
-            ):
+            if (~history.is_stock).sum() < OPENING_RUNS and (proposal := self._sample(request, coverage, appeal)):
                 return proposal
             try:
                 proposal = self._search(request, coverage, appeal)

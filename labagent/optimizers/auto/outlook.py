@@ -12,12 +12,15 @@ from labagent.expression import STOCK
 from labagent.goal import Limit
 from labagent.knob import Floats
 from labagent.optimizers.auto.features import Ints
+from labagent.optimizers.auto.metric import Forecast
 from labagent.optimizers.auto.model import FAILURE, Model
 
-WIDENING = (
-    1.7  # draws are spread this much wider than the prediction, and weighted back, to see into its tails
-)
+WIDENING = 1.7  # draws are spread this much wider than the prediction, and weighted back, to see into its tails
 BEYOND_DRAWS = 1e-7
+FAILURE_DREAD = 2
+FAIL_AT = 0.5
+Chances = list[tuple[list[str], Floats]]
+"""For each limit, and for working at all: its metrics, and the log of its chance by [setting, case]."""
 
 
 @cache
@@ -65,11 +68,27 @@ class Outlook:
     def loss_deviation(self) -> Floats:
         return np.asarray(np.sqrt(self._weights @ (self.losses - self.loss) ** 2))
 
-    def log_improvement(self, best: float) -> Floats:
-        """The log of the expected improvement."""
+    def promise(self, best: float | None) -> Floats:
+        """The log of the expected improvement, where a broken limit counts as none."""
+        if best is None:
+            return self.log_feasible
         gains = best - self.losses
-        beyond = _beyond(gains) * (gains.max(axis=0) - gains[0])
-        return np.asarray(np.log(self._weights @ np.maximum(gains, 0) + beyond + 1e-300))
+        worth = np.maximum(gains, 0) * self._weights[:, None]
+        improvement = worth.sum(axis=0) + _beyond(gains) * (gains.max(axis=0) - gains[0]) + 1e-300
+        return np.asarray(np.log(improvement) + self._jointly(self._chances(self._given(worth))))
+
+    def _given(self, worth: Floats) -> dict[str, Forecast]:
+        """The forecasts, given that the objective improves: less power than expected means more time."""
+        worth = worth + 1e-200 * (self.losses == self.losses.min(axis=0))
+        worth /= worth.sum(axis=0)
+        forecasts = dict(self._forecasts)
+        for name in forecasts:
+            steps = draws(len(self._metrics))[0] @ self._model.regression(name, self._metrics)
+            if steps.any():
+                unison, mean = self._unison(self._metrics), steps @ worth
+                narrowing = unison**2 * (self._weights @ steps**2 - (steps**2 @ worth - mean**2))
+                forecasts[name] = forecasts[name].moved(unison * mean, np.sqrt(np.maximum(1 - narrowing, 0.05)))
+        return {name: forecast.tightened() for name, forecast in forecasts.items()}
 
     def chance_to_beat(self, best: float) -> Floats:
         return self._weights @ (self.losses < best)
@@ -77,8 +96,11 @@ class Outlook:
     @cached_property
     def log_feasible(self) -> Floats:
         """The log of the chance that it works and meets every limit in every case."""
+        return self._jointly(self._log_chances)
+
+    def _jointly(self, chances: Chances) -> Floats:
         total = np.zeros(len(self.points))
-        for metrics, logs in self._log_chances:
+        for metrics, logs in chances:
             together = self._unison(metrics) ** 2
             total += together * logs.min(axis=1) + (1 - together) * logs.sum(axis=1)
         return total
@@ -96,17 +118,14 @@ class Outlook:
         stakes.append((self._metrics, self._objective_stakes(best) * self._counted + 1e-9))
         clarity = {name: forecast.clarity(bench) for name, forecast in self._forecasts.items()}
         settled = sum(
-            stake * np.max([np.zeros(self._shape), *(clarity[m] for m in metrics)], axis=0)
-            for metrics, stake in stakes
+            stake * np.max([np.zeros(self._shape), *(clarity[m] for m in metrics)], axis=0) for metrics, stake in stakes
         )
         return np.asarray(settled / np.sum([stake for _, stake in stakes], axis=0).max(axis=1, keepdims=True))
 
     def _objective_stakes(self, best: float) -> Floats:
         """Roughly, the chance that each case shows the setting to be no better than the best."""
         losses = self._case_losses
-        spread = (
-            np.sqrt(np.tensordot(self._weights, (losses - losses[0]) ** 2, 1)) * self._model.terrain.shares
-        )
+        spread = np.sqrt(np.tensordot(self._weights, (losses - losses[0]) ** 2, 1)) * self._model.terrain.shares
         spread /= spread.sum(axis=1, keepdims=True) + 1e-300
         if self._problem.goal.across == "worst":
             return np.asarray(np.tensordot(self._weights, losses > best, 1) + 0.01 * spread)
@@ -129,29 +148,33 @@ class Outlook:
         return _finite(losses, np.max)
 
     @cached_property
-    def _log_chances(self) -> list[tuple[list[str], Floats]]:
-        """For each limit, and for working at all: its metrics, and the log of its chance by [setting, case]."""
-        chances = [self._log_chance(limit) for limit in self._problem.goal.limits]
+    def _log_chances(self) -> Chances:
+        return self._chances(self._forecasts)
+
+    def _chances(self, forecasts: dict[str, Forecast]) -> Chances:
+        chances = [self._log_chance(limit, forecasts) for limit in self._problem.goal.limits]
         if forecast := self._forecasts.get(FAILURE):
             centre = forecast.at(0.0)
-            chances.append(([FAILURE], log_ndtr((0.5 - centre) / (forecast.at(1.0) - centre + 1e-9))))
+            chances.append(
+                ([FAILURE], FAILURE_DREAD * log_ndtr((FAIL_AT - centre) / (forecast.at(1.0) - centre + 1e-9)))
+            )
         return chances
 
-    def _log_chance(self, limit: Limit) -> tuple[list[str], Floats]:
+    def _log_chance(self, limit: Limit, forecasts: dict[str, Forecast]) -> tuple[list[str], Floats]:
         metrics = self._metrics_in(limit.names)
         applies = self._cases_reading(metrics, needing_stock=limit.names)
         if not applies.any():
             return [], np.zeros(self._shape)
         (steps, weights), values = draws(len(metrics)), self._fixed_values(limit.names, as_read=True)
         for name, step in zip(metrics, steps.T, strict=True):
-            values[name] = self._model.metrics[name].as_read(self._forecasts[name].at(step[:, None, None]))
+            values[name] = self._model.metrics[name].as_read(forecasts[name].at(step[:, None, None]))
         margins = _finite(np.broadcast_to(limit.margin(values), (len(steps), *self._shape)), np.min)
         chance = np.tensordot(weights, limit.holds(margins), 1) + _beyond(margins)
         return metrics, np.log(np.minimum(chance, 1)) * applies
 
     def _fixed_values(self, names: frozenset[str], as_read: bool = False) -> dict[str, Any]:
         """Knobs, conditions and stock's readings, shaped to broadcast over [draw, setting, case]."""
-        knobs = self._problem.space.columns(self.points, names.intersection(self._problem.knobs))
+        knobs = self._problem.space.columns(np.nan_to_num(self.points), names.intersection(self._problem.knobs))
         values = self._model.terrain.conditions | {name: column[:, None] for name, column in knobs.items()}
         for name, model in self._model.metrics.items():
             if STOCK + name in names:
@@ -161,21 +184,15 @@ class Outlook:
     def _metrics_in(self, names: frozenset[str]) -> list[str]:
         return sorted(self._problem.metrics_in(names))
 
-    def _cases_reading(
-        self, metrics: list[str], needing_stock: frozenset[str] = frozenset()
-    ) -> NDArray[np.bool_]:
+    def _cases_reading(self, metrics: list[str], needing_stock: frozenset[str] = frozenset()) -> NDArray[np.bool_]:
         cases = np.ones(self._shape[1], dtype=bool)
         for name in metrics:
             model = self._model.metrics.get(name)
-            cases &= model is not None and (
-                model.has_stock if STOCK + name in needing_stock else model.is_read
-            )
+            cases &= model is not None and (model.has_stock if STOCK + name in needing_stock else model.is_read)
         return cases
 
     def _unison(self, metrics: list[str]) -> Floats:
-        return np.min(
-            [np.ones(len(self.points)), *(self._forecasts[m].prediction.unison for m in metrics)], axis=0
-        )
+        return np.min([np.ones(len(self.points)), *(self._forecasts[m].prediction.unison for m in metrics)], axis=0)
 
 
 @cache

@@ -72,13 +72,9 @@ class Prior:
         for name, belief in SINGLES.items():
             self._add_family(name, belief, 1)
         self._add_family("case_scale", CASE_SCALE, cases)
-        self._add_family(
-            "condition", CONDITION._replace(median=CONDITION.median / max(conditions, 1)), conditions
-        )
+        self._add_family("condition", CONDITION._replace(median=CONDITION.median / max(conditions, 1)), conditions)
         self._add_family("noise", NOISE, cases)
-        self._add_family(
-            "hint", Belief(math.exp(1 / max(hints, 1)), HINT_SPREAD / max(hints, 1), HINT_SPREAD), hints
-        )
+        self._add_family("hint", Belief(math.exp(1 / max(hints, 1)), HINT_SPREAD / max(hints, 1), HINT_SPREAD), hints)
         self._add_family("bench_noise", BENCH_NOISE, benches)  # last, since benches may join at any time
         spreads, rows, columns = zip(*self._links, strict=True)
         self.size = len(self._causes)
@@ -103,9 +99,7 @@ class Prior:
         for view in views:
             median, shared, own = beliefs[view.name]
             for knob in view.knobs.tolist():
-                self._add(
-                    median / knobs, {(name, view.name): shared, (name, view.name, knob): own, knob: RELEVANCE}
-                )
+                self._add(median / knobs, {(name, view.name): shared, (name, view.name, knob): own, knob: RELEVANCE})
         self.slices[name] = slice(start, len(self._means))
 
     def _add_family(self, name: str, belief: Belief, members: int) -> None:
