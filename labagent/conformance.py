@@ -4,7 +4,8 @@
     def test_conforms(check):
         conformance.verify("small-campaign.toml", check)
 
-The checks write to the campaign's one device, inside the knobs' ranges, and put it back.
+The driver is found as in any campaign, through its entry point. The checks write to the campaign's one device,
+inside the knobs' ranges, and put it back.
 """
 
 import contextlib
@@ -20,13 +21,12 @@ from typing import Any
 
 import numpy as np
 
-from labagent import plugins
+from labagent.devices import build_drivers
 from labagent.driver import Context, Driver, Snapshot, own
 from labagent.errors import BadSetting, InputError, Interrupted, LabagentError, suggest
 from labagent.knob import is_number
 from labagent.problem import Problem
 from labagent.run import Metrics, Run
-from labagent.schema import parse
 from labagent.space import Setting
 
 SETTINGS_TRIED = 30
@@ -42,13 +42,11 @@ class Violation(AssertionError):
 def verify(
     campaign: Problem | Mapping[str, Any] | str | PathLike[str],
     *checks: str,
-    driver: type[Driver[Any]] | None = None,
     observe: Observer = lambda: None,
 ) -> None:
     """Run the named checks, or all of them, and raise Violation at the first that fails.
 
-    `driver` stands in for the installed class that the campaign names. `observe` reads the device's state
-    without the driver, and so catches a driver that is wrong about its own device.
+    `observe` reads the device's state without the driver, and so catches one that is wrong about its own device.
     """
     problem = Problem.load(campaign)
     if len(problem.devices) != 1:
@@ -57,7 +55,7 @@ def verify(
         if name not in CHECKS:
             raise InputError(f"unknown check '{name}'; {suggest(name, CHECKS)}")
         with tempfile.TemporaryDirectory() as folder:
-            trial = Trial(problem, driver, observe, Path(folder))
+            trial = Trial(problem, observe, Path(folder))
             try:
                 with trial.guarded():
                     CHECKS[name](trial)
@@ -71,20 +69,13 @@ def verify(
 class Trial:
     """One check's dealings with the device. `driver` is open, and `found` is its first snapshot."""
 
-    def __init__(
-        self, problem: Problem, kind: type[Driver[Any]] | None, observe: Observer, folder: Path
-    ) -> None:
-        ((self.name, table),) = problem.devices.items()
-        self.table = {key: value for key, value in table.items() if key != "driver"}
-        self.kind = kind or plugins.find("driver", table.get("driver", ""))
+    def __init__(self, problem: Problem, observe: Observer, folder: Path) -> None:
         self.problem, self.observe, self.folder = problem, observe, folder
         self.number = 0
 
-    def build(self) -> Driver[Any]:
-        config = parse(self.kind.Config, self.table, f"devices.{self.name}")
-        driver = self.kind(config, Context(self.name, self.problem, folder=self.folder))
-        names = [*self.problem.knobs, *self.problem.conditions]
-        driver.bind([name for name in names if driver.takes_rest or name in driver.sets()])
+    def build(self, **more_keys: object) -> Driver[Any]:
+        tables = {name: table | more_keys for name, table in self.problem.devices.items()}
+        (driver,) = build_drivers(tables, Context("", self.problem, folder=self.folder))
         driver.context.clock.simulated = driver.simulated
         return driver
 
@@ -181,11 +172,11 @@ def _check(function: Check) -> Check:
 
 @_check
 def unknown_keys_are_refused(trial: Trial) -> None:
-    for key in trial.kind.address_keys:
-        keys = {field.alias or name for name, field in trial.kind.Config.model_fields.items()}
+    keys = {field.alias or name for name, field in trial.driver.Config.model_fields.items()}
+    for key in trial.driver.address_keys:
         _expect(key in keys, f"address_keys names '{key}', which is no key of its Config")
     with contextlib.suppress(InputError):
-        parse(trial.kind.Config, trial.table | {"no_such_key": 1})
+        trial.build(no_such_key=1)
         raise Violation("its Config accepts the key 'no_such_key'")
 
 

@@ -111,9 +111,7 @@ class Command(Driver[CommandTable]):
             return sys.executable
         local = self._folder / os.path.expanduser(program)  # noqa: PTH111 (Path raises for an unknown user)
         search = os.pathsep.join(str(self._folder / folder) for folder in os.get_exec_path(self._env))
-        if found := (Path(program).name == program and shutil.which(program, path=search)) or shutil.which(
-            local
-        ):
+        if found := (Path(program).name == program and shutil.which(program, path=search)) or shutil.which(local):
             return str(found)
         if local.is_file():
             raise InputError(f"command: {local} is not executable; make it so, or put its interpreter first")
@@ -124,6 +122,4 @@ class Command(Driver[CommandTable]):
 
 
 def _request(run: Run) -> str:
-    return json.dumps(
-        {"knobs": run.knobs, "conditions": run.conditions, "run": run.number, "is_stock": run.is_stock}
-    )
+    return json.dumps({"knobs": run.knobs, "conditions": run.conditions, "run": run.number, "is_stock": run.is_stock})

@@ -8,9 +8,8 @@ from typing import Any
 
 from labagent.errors import BadSetting, BenchFault, Unsafe
 from labagent.problem import Problem
+from labagent.process import ending
 from labagent.run import Metrics
-
-QUOTED = 500
 
 
 def metrics_of(ended: CompletedProcess[str], title: str, problem: Problem) -> Metrics:
@@ -18,15 +17,11 @@ def metrics_of(ended: CompletedProcess[str], title: str, problem: Problem) -> Me
     reply = _object_in(last_line)
     _raise_verdict(reply or {})
     if ended.returncode:
-        how = (
-            f"with exit code {ended.returncode}" if ended.returncode > 0 else f"on signal {-ended.returncode}"
-        )
+        how = f"with exit code {ended.returncode}" if ended.returncode > 0 else f"on signal {-ended.returncode}"
         raise BenchFault(f"{title} ended {how}{ending(ended.stderr)}")
     if reply is None:
         printed = f"ended its output with {last_line[:200]!r}" if last_line else "printed nothing"
-        raise BenchFault(
-            f'{title} {printed}; its last line should be JSON, like {{"time": 1.5}}{ending(ended.stderr)}'
-        )
+        raise BenchFault(f'{title} {printed}, not a JSON object like {{"time": 1.5}}{ending(ended.stderr)}')
     metrics = {}
     for name, value in reply.items():
         if name in problem.goal_metrics or name in problem.metrics:
@@ -37,10 +32,6 @@ def metrics_of(ended: CompletedProcess[str], title: str, problem: Problem) -> Me
         elif isinstance(value, float) and name not in {*problem.knobs, *problem.conditions, "run"}:
             metrics[name] = value  # not those that only echo the request
     return metrics
-
-
-def ending(stderr: str) -> str:
-    return f"; its stderr ends: {stderr.strip()[-QUOTED:]}" if stderr.strip() else ""
 
 
 def _object_in(line: str) -> dict[str, Any] | None:
@@ -55,7 +46,7 @@ def _raise_verdict(reply: dict[str, Any]) -> None:
     """The program's own word counts, whatever its exit code."""
     for key in ("unsafe", "bench_fault", "bad_setting"):
         if why := reply.get(key):
-            message = why[:QUOTED] if isinstance(why, str) else f"the program reported {key}"
+            message = why[:500] if isinstance(why, str) else f"the program reported {key}"
             if key == "bench_fault":
                 raise BenchFault(message, blameless=True)
             raise Unsafe(message) if key == "unsafe" else BadSetting(message)

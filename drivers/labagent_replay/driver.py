@@ -97,9 +97,7 @@ class Replay(Driver[ReplayTable]):
             rng.random(),
         )  # one draw, so that the metrics of a repeat stay together
         taken = {name: cells[row][~np.isnan(cells[row])] for name, cells in self._readings.items()}
-        self._metrics = {
-            name: float(each[int(repeat * each.size)]) for name, each in taken.items() if each.size
-        }
+        self._metrics = {name: float(each[int(repeat * each.size)]) for name, each in taken.items() if each.size}
 
     def read(self) -> Metrics:
         return self._metrics
@@ -115,9 +113,7 @@ class Replay(Driver[ReplayTable]):
             has_text = any(isinstance(value, str) for value in self._axes[name].values or [])
             (labels if has_text else numbers).append(self._column(name))
         wanted, optional = (readings, []) if self._alone else ([], readings)
-        return read_table(
-            self._path, numbers + labels + wanted, optional, numbers=numbers + readings, labels=labels
-        )
+        return read_table(self._path, numbers + labels + wanted, optional, numbers=numbers + readings, labels=labels)
 
     def _one_part(self, table: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
         if not self.config.part_column:
@@ -143,9 +139,7 @@ class Replay(Driver[ReplayTable]):
         if not found:
             raise InputError(f"knobs.{name}: the table has none of these values; {remedy}")
         if 2 * found < knob.size:
-            log.warning(
-                "knobs.%s: the table has only %d of its %d values; %s", name, found, knob.size, remedy
-            )
+            log.warning("knobs.%s: the table has only %d of its %d values; %s", name, found, knob.size, remedy)
 
     def _usable_rows(self, count: int) -> NDArray[np.bool_]:
         """Rows with every metric of the goal that their case reads: metrics may differ by case."""

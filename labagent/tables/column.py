@@ -34,9 +34,13 @@ _CODES = {16: r"(?:0x|#h|\d*'h)([0-9a-f_]{1,16})", 2: r"(?:0b|#b|\d*'b)([01_]{1,
 
 def label_key(label: str) -> str:
     """Labels with the same key are one label. A single letter keeps its case: 1m is not 1M."""
-    label = " ".join(unicodedata.normalize("NFKC", label).split())
-    label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
+    label = _neat(unicodedata.normalize("NFKC", label))
     return label.casefold().rstrip(".") if sum(map(str.isalpha, label)) > 1 else label
+
+
+def _neat(label: str) -> str:
+    """With single plain spaces, and part 3.0 as part 3."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.split()))
 
 
 class Column:
@@ -65,9 +69,7 @@ class Column:
             truths = np.where(words, _match(self.texts, "true").astype(object), np.nan)
             return truths.astype(float if only_numbers else object)[self.codes]
         if only_numbers or not (np.isnan(numbers).all() or self._are_levels(words)):
-            hint = (
-                "write it with 0x if it is hexadecimal" if self._hexadecimal(words) else "correct or empty it"
-            )
+            hint = "write it with 0x if it is hexadecimal" if self._hexadecimal(words) else "correct or empty it"
             raise self._error(words, f"is not a number; {hint}")
         labels = self._labels()
         for at in np.flatnonzero(~np.isnan(numbers)):
@@ -87,7 +89,7 @@ class Column:
         commonest: dict[str, str] = {}
         for at in np.argsort(-self._counts, kind="stable"):
             if present[at]:
-                text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", texts[at]))
+                text = _neat(unicodedata.normalize("NFC", texts[at]))
                 labels[at] = commonest.setdefault(label_key(text), text)
                 if labels[at] != text:
                     log.warning("column '%s': '%s' is read as '%s'", self.name, text, labels[at])

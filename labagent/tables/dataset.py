@@ -97,9 +97,7 @@ def load_dataset(
     rules = [rule.text for problem in problems for rule in problem.space.rules if rule.names <= set(knobs)]
     return Dataset(
         knobs=_axes([each.knobs for each in declared], rows.inputs[list(knobs)], infer_knob),
-        conditions=_axes(
-            [each.conditions for each in declared], rows.inputs[list(conditions)], infer_condition
-        ),
+        conditions=_axes([each.conditions for each in declared], rows.inputs[list(conditions)], infer_condition),
         inputs=rows.inputs,
         target=rows.target,
         target_name=target,
@@ -129,17 +127,13 @@ def _check_alike(problems: dict[Path, Problem], same_goal: bool) -> None:
     (first_path, first), *others = problems.items()
     for path, other in others:
         for name in sorted({*first.knobs, *first.conditions} ^ {*other.knobs, *other.conditions}):
-            raise InputError(
-                f"only one of {first_path} and {path} has '{name}'; give campaigns of one design"
-            )
+            raise InputError(f"only one of {first_path} and {path} has '{name}'; give campaigns of one design")
         if same_goal and len({(p.goal.objective.text, p.goal.minimize) for p in (first, other)}) > 1:
             raise InputError(f"{first_path} and {path} have different goals; choose one with --target")
 
 
 def _source_names(paths: Sequence[Path]) -> list[str]:
-    names = [
-        path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem for path in paths
-    ]
+    names = [path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem for path in paths]
     return names if len(set(names)) == len(names) else [path.as_posix() for path in paths]
 
 

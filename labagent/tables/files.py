@@ -76,8 +76,8 @@ def _first_lines(file: IO[str]) -> Iterator[tuple[str, int, list[str]]]:
 def _text_rows(file: IO[str], header: Header[str]) -> Iterator[Rows]:
     done, size = header.line, 0
     while block := file.read(BLOCK):
-        rest = file.readline(MAX_LINE)
-        _limit(len(rest), MAX_LINE - 1, "characters on a line")
+        rest = file.readline(MAX_LINE + 1)
+        _limit(len(rest), MAX_LINE, "characters on a line")
         block += rest
         _limit(size := size + len(block), MAX_BYTES, "bytes")
         if '"' in block:

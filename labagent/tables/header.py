@@ -54,9 +54,7 @@ def find_header(
         if len(positions) > 1:
             both = " and ".join(f"{at + 1} ('{cells[at].strip()}')" for at in positions[:2])
             raise InputError(f"line {line}: columns {both} could both be '{name}'; rename one")
-    return Header(
-        place, line, cells, {name: found[name][0] for name in [*wanted, *optional] if name in found}
-    )
+    return Header(place, line, cells, {name: found[name][0] for name in [*wanted, *optional] if name in found})
 
 
 def _matches(cells: Sequence[str], names: Sequence[str]) -> dict[str, list[int]]:

@@ -8,12 +8,11 @@ import psutil
 import pytest
 
 from labagent import conformance, plugins
+from labagent.devices import build_drivers
 from labagent.driver import Context
 from labagent.errors import BadSetting, BenchFault, InputError, Unsafe
 from labagent.problem import Problem
 from labagent.run import Run
-from labagent.schema import parse
-from labagent_command.driver import Command
 
 RUN = Run(4, {"x": 2}, {"load": "idle"})
 # Starts a child, says who both are, and hangs.
@@ -40,9 +39,8 @@ def campaign(**keys):
 def opened(folder, program=None, **keys):
     if program is not None:
         (folder / "measure.py").write_text(program, encoding="utf-8")
-    config = parse(Command.Config, {"command": ["python", "measure.py"], **keys})
-    driver = Command(config, Context("rig", Problem(campaign(), folder)))
-    driver.bind(["x", "load"])
+    problem = Problem(campaign(**keys), folder)
+    (driver,) = build_drivers(problem.devices, Context("", problem))
     driver.open()
     return driver
 
@@ -98,8 +96,8 @@ def test_no_reading_passes_on_as_nan(tmp_path, reading):
     ("program", "error", "message", "blameless"),
     [
         ("print('{\"y\": 1}'); raise SystemExit('no scope')", BenchFault, "exit code 1.*no scope", False),
-        ("print('{\"y\": 1}'); print('done')", BenchFault, "'done'; its last line should be JSON", False),
-        ("print('[1]')", BenchFault, "should be JSON", False),
+        ("print('{\"y\": 1}'); print('done')", BenchFault, "'done', not a JSON object", False),
+        ("print('[1]')", BenchFault, "not a JSON object", False),
         ("", BenchFault, "printed nothing", False),
         ('print(\'{"y": "slow"}\')', BenchFault, "y = 'slow', which is not a number", False),
         ('print(\'{"bench_fault": "cable"}\')', BenchFault, "cable", True),
@@ -147,9 +145,7 @@ def test_the_deadline_kills_the_whole_tree_and_quotes_stderr(tmp_path):
 def test_only_an_orphan_of_this_folder_is_ended_before_the_next_run(tmp_path, labagent_home):
     (tmp_path / "elsewhere").mkdir()
     driver, neighbour = opened(tmp_path, HANGS), opened(tmp_path / "elsewhere", "")
-    code = (
-        "import sys, pathlib, runpy; t = runpy.run_path(sys.argv[1]); t['measure'](pathlib.Path.cwd(), None)"
-    )
+    code = "import sys, pathlib, runpy; t = runpy.run_path(sys.argv[1]); t['measure'](pathlib.Path.cwd(), None)"
     owner = subprocess.Popen([sys.executable, "-c", code, __file__], cwd=tmp_path)
     try:
         eventually(lambda: (tmp_path / "pids").exists() and any(labagent_home.glob("programs/*")))
@@ -180,8 +176,7 @@ def test_a_reused_process_id_is_left_alone(tmp_path, labagent_home, monkeypatch)
 
 def test_the_compress_example_measures_a_real_trade_off():
     problem = Problem.load(plugins.find("example", "compress"))
-    keys = {key: value for key, value in problem.devices["zlib"].items() if key != "driver"}
-    driver = Command(parse(Command.Config, keys), Context("zlib", problem))
+    (driver,) = build_drivers(problem.devices, Context("", problem))
     driver.open()
     sizes = []
     for level in (1, 6):

@@ -7,7 +7,7 @@ from typing import ClassVar
 import pytest
 from pydantic import ConfigDict
 
-from labagent import conformance
+from labagent import conformance, plugins
 from labagent.driver import Driver, Identity
 from labagent.errors import BenchFault, InputError, Interrupted
 from labagent.schema import Table
@@ -124,15 +124,28 @@ BREAKS = [
 ]
 
 
+def verify(driver, *checks, **options):
+    class Plugin:
+        @plugins.hookimpl
+        def labagent_drivers(self):
+            return {"board": driver}
+
+    name = plugins.manager().register(Plugin())
+    try:
+        conformance.verify(CAMPAIGN, *checks, **options)
+    finally:
+        plugins.manager().unregister(name=name)
+
+
 def test_a_sound_driver_passes_and_its_device_is_put_back():
-    conformance.verify(CAMPAIGN, driver=Sound, observe=board.copy)
+    verify(Sound, observe=board.copy)
     assert board == AS_FOUND
 
 
 @pytest.mark.parametrize(("check", "members"), BREAKS)
 def test_a_broken_driver_fails(check, members):
     with pytest.raises(conformance.Violation, match=check):
-        conformance.verify(CAMPAIGN, check, driver=type("Broken", (Sound,), members))
+        verify(type("Broken", (Sound,), members), check)
 
 
 def test_every_check_is_shown_to_fail():
@@ -148,15 +161,15 @@ def test_an_observer_sees_what_a_snapshot_leaves_out():
             board["daemon"] = "stopped"
 
     with pytest.raises(conformance.Violation, match="daemon"):
-        conformance.verify(CAMPAIGN, "restore_puts_back", driver=Forgetful, observe=board.copy)
+        verify(Forgetful, "restore_puts_back", observe=board.copy)
 
 
 def test_a_failed_check_still_puts_the_device_back():
     with pytest.raises(conformance.Violation):
-        conformance.verify(CAMPAIGN, driver=type("Broken", (Sound,), {"apply": clamps_silently}))
+        verify(type("Broken", (Sound,), {"apply": clamps_silently}))
     assert board == AS_FOUND
 
 
 def test_an_unknown_check_is_refused():
     with pytest.raises(InputError, match="did you mean 'snapshot_is_json'"):
-        conformance.verify(CAMPAIGN, "snapshot_json", driver=Sound)
+        verify(Sound, "snapshot_json")

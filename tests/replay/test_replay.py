@@ -1,12 +1,11 @@
 import pytest
 
 from labagent import conformance
+from labagent.devices import build_drivers
 from labagent.driver import Context
 from labagent.errors import BadSetting, InputError
 from labagent.problem import Problem
 from labagent.run import Run
-from labagent.schema import parse
-from labagent_replay.driver import Replay
 
 TABLE = """\
 Size;mode;Load;time;jank;r1;r2
@@ -36,9 +35,7 @@ def problem_in(folder, table=TABLE, device=(), **changes):
 
 
 def bound(problem, part=None):
-    keys = {key: value for key, value in problem.devices["gpu"].items() if key != "driver"}
-    driver = Replay(parse(Replay.Config, keys), Context("gpu", problem, part=part))
-    driver.bind([*problem.knobs, *problem.conditions])
+    (driver,) = build_drivers(problem.devices, Context("", problem, part=part))
     driver.context.clock.simulated = driver.simulated
     return driver
 

@@ -128,7 +128,7 @@ def test_other_columns_settle_three_digits_after_a_comma(read):
 
 def test_labels(read):
     table = read(
-        "part,gain,on,io\n007,off,TRUE,none\n1.10,2,false,Fifo\n1.1,off,true,fifo\n2.0,4,true,fifo\n",
+        "part,gain,on,io\n007,off,TRUE,no\xa0op\n1.10,2,false,Fifo\n1.1,off,true,fifo\n2.0,4,true,fifo\n",
         ["part", "gain", "on", "io"],
         labels=["part"],
     )
@@ -136,7 +136,7 @@ def test_labels(read):
         "part": ["007", "1.10", "1.1", "2"],
         "gain": ["off", 2, "off", 4],
         "on": [True, False, True, True],
-        "io": ["none", "fifo", "fifo", "fifo"],
+        "io": ["no op", "fifo", "fifo", "fifo"],
     }
     assert table["on"].dtype == bool
 

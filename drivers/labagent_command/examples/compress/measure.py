@@ -17,9 +17,7 @@ STRATEGIES = {
 
 def server_log() -> bytes:
     rng = random.Random(0)
-    paths = [
-        f"/api/{noun}/{verb}" for noun in ("users", "orders", "items") for verb in ("get", "list", "put")
-    ]
+    paths = [f"/api/{noun}/{verb}" for noun in ("users", "orders", "items") for verb in ("get", "list", "put")]
     return "".join(
         f"{1_700_000_000 + line // 7} user{rng.randrange(200)} GET {rng.choice(paths)}"
         f"?page={rng.randrange(20)} status={rng.choice((200, 200, 200, 404))} took={rng.randrange(900)}ms\n"
