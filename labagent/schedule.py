@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from labagent import confirmation
+from labagent import reserve
 from labagent.baseline import Baseline
 from labagent.blame import Blame
 from labagent.budget import Allowance
@@ -27,7 +27,8 @@ class Schedule:
         self.readings = Readings(problem)
         self.blame = Blame()
         self.search = Search(problem, self.baseline)
-        self.confirmation = plan and Confirmation(problem, self.baseline, plan)
+        self.confirmation: Confirmation | None = None
+        self.follow(plan)
         self.parts: dict[str, str | None] = {}
         """The part on each bench that takes runs."""
         self.pending: dict[int, Run] = {}
@@ -95,28 +96,31 @@ class Schedule:
         by_count = self._allowance.runs_left(self.issued_runs) - self._reserve(self._problem.budget.runs or 0)
         if math.isinf(in_time := self._runs_in_time()):
             return by_count
-        reserve = self._reserve(self.issued_runs + in_time)
+        kept = self._reserve(self.issued_runs + in_time)
         cases = [case.conditions for case in self._problem.cases]
         moves = sum(itertools.starmap(self._problem.change_cost, zip([cases[-1], *cases], cases, strict=False)))
-        return min(by_count, in_time - (TIME_MARGIN * (reserve + moves) + len(self.parts) if reserve else 0))
+        return min(by_count, in_time - (TIME_MARGIN * (kept + moves) + len(self.parts) if kept else 0))
 
-    def plan(self, given: Sequence[Setting] | None) -> Plan:
-        """How to confirm the given settings, or else the search's best."""
+    def plan(self, given: Setting | None) -> Plan:
+        """How to confirm the given setting, or else the search's best."""
         total = self.issued_runs + self.room() if given is None else 3 * self.room()
-        pairs = confirmation.planned_pairs(self._problem, self._runs_per_pair, len(self.parts), total)
+        pairs = reserve.planned_pairs(self._problem, self._runs_per_pair, len(self.parts), total)
         if given is not None:
-            return Plan([Finalist(dict(setting), 0.0) for setting in given], pairs, self.issued_runs)
-        if len(self.parts) == 1 and confirmation.is_quiet(self._problem, self.baseline, *self.parts):
-            pairs = min(pairs, confirmation.QUIET_PAIRS)
-        finalists = [each for each in self.search.optimizer.finalists() if each.setting != self.baseline.setting]
-        return Plan(finalists[: confirmation.MOST_FINALISTS], pairs, self.issued_runs)
+            return Plan(Finalist(dict(given), 0.0), pairs, self.issued_runs, given=True)
+        if len(self.parts) == 1 and reserve.is_quiet(self._problem, self.baseline, *self.parts):
+            pairs = min(pairs, reserve.QUIET_PAIRS)
+        return Plan(next(iter(self.search.shortlist()), None), pairs, self.issued_runs)
+
+    def follow(self, plan: Plan | None) -> None:
+        """Confirm by this plan; with none, search."""
+        self.confirmation = plan and Confirmation(self._problem, self.baseline, plan, self.search.shortlist)
 
     @property
     def _runs_per_pair(self) -> int:
         return 1 + (self.baseline.setting is not None)
 
     def _reserve(self, total_runs: float) -> int:
-        return confirmation.reserved_runs(self._problem, self._runs_per_pair, len(self.parts), total_runs)
+        return reserve.reserved_runs(self._problem, self._runs_per_pair, len(self.parts), total_runs)
 
     def _runs_in_time(self) -> float:
         begun = self.told_runs and self.told_runs + len(self.out)

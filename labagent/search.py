@@ -1,6 +1,7 @@
 """The search: the optimizer's proposals, with stock runs between them against drift."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from labagent import plugins
 from labagent.baseline import Baseline
 from labagent.errors import InputError, LabagentError
-from labagent.optimizers.base import NoProposal, Optimizer, Request
+from labagent.optimizers.base import Finalist, NoProposal, Optimizer, Request
 from labagent.problem import Problem
 from labagent.run import Run
 from labagent.schema import Table, parse, within
@@ -55,6 +56,9 @@ class Search:
         run.number += 1
         return [self.stock_run(number, run.case, bench), run][: 2 if room >= 2 else 1]
 
+    def shortlist(self) -> list[Finalist]:
+        return [each for each in self.optimizer.finalists() if each.setting != self._baseline.setting]
+
     def lacks_stock(self, run: Run, bench: str) -> bool:
         """Whether stock has yet to be run in this search run's case on this bench."""
         return (bench, run.case) not in self._has_stock and self._wants_stock(run)
@@ -83,6 +87,8 @@ class Search:
             self._stock_finished(run)
         elif run.role == "search":
             self._held.append(run)
+        elif run.role == "confirmation" and run.status != "dropped":
+            self.optimizer.observe(replace(run, memo=None))
         held, self._held = self._held, []
         for each in held:
             if (

@@ -12,7 +12,7 @@ from typing import Any, Self
 from labagent import verdict
 from labagent.blame import MOST_STRIKES
 from labagent.budget import Allowance
-from labagent.confirmation import Confirmation, Plan
+from labagent.confirmation import Plan
 from labagent.errors import InputError
 from labagent.goal import goal_values
 from labagent.journal import Event, Journal
@@ -41,7 +41,7 @@ class Study:
         self.folder = None if folder is None else Path(folder)
         self._guard = threading.RLock()
         self._reports = Throttle(0.25)
-        self._given: Sequence[Setting] | None = None
+        self._given: Setting | None = None
         self.journal = Journal.for_writing(self.folder)
         try:
             self._resume() if self.journal.counts()["ok"] else self._begin(self.problem.stock({}))
@@ -120,15 +120,15 @@ class Study:
             if self._result:
                 return self._result
             if confirmation := self.schedule.confirmation:
-                finalists, why = confirmation.plan.finalists, "confirmation is under way"
+                best, why = confirmation.finalist, "confirmation is under way"
             else:
-                finalists, why = self.schedule.search.optimizer.finalists(), "the search goes on"
-            return verdict.provisional(self.problem, finalists, self._stock(), why)
+                best, why = next(iter(self.schedule.search.optimizer.finalists()), None), "the search goes on"
+            return verdict.provisional(self.problem, best, self._stock(), why)
 
-    def confirm(self, settings: Sequence[Setting] | None = None) -> None:
-        """End the search now, and go on to confirm its best settings, or those given."""
+    def confirm(self, setting: Setting | None = None) -> None:
+        """End the search now, and go on to confirm its best setting, or the one given."""
         with self._guard:
-            self._given = settings
+            self._given = setting
             self.schedule.search.ended = self.schedule.search.ended or "stopped"
 
     def retire(self, bench: str) -> None:
@@ -224,7 +224,8 @@ class Study:
                 return False
             plan = schedule.plan(self._given)
             self.journal.save(plan=asdict(plan), ended=schedule.search.ended)
-            schedule.confirmation = Confirmation(self.problem, schedule.baseline, plan)
+            schedule.follow(plan)
+        assert schedule.confirmation
         if not any(schedule.new_runs(bench) for bench in schedule.parts or [DEFAULT_BENCH]):
             result = verdict.final(self.problem, schedule.confirmation, self._stock())
             self.journal.save(result=asdict(result))

@@ -1,7 +1,6 @@
 """From a study's state to its answer."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from labagent.baseline import Baseline
@@ -39,12 +38,11 @@ class Stock:
         return replace(result, knobs=self.setting or {}, objective=result.stock_objective)
 
 
-def provisional(problem: Problem, finalists: Sequence[Finalist], stock: Stock, why: str) -> Result:
+def provisional(problem: Problem, best: Finalist | None, stock: Stock, why: str) -> Result:
     """The best so far, by the search alone."""
     result = Result(stock=stock.setting, stock_objective=stock.objective, why=why)
-    if not finalists:
+    if not best:
         return stock.answer(result)
-    best = finalists[0]
     worse = stock.objective is not None and problem.goal.sign * (best.objective - stock.objective) > 0
     if stock.setting and stock.acceptable and (worse or not best.feasible):
         return stock.answer(result)
@@ -53,14 +51,14 @@ def provisional(problem: Problem, finalists: Sequence[Finalist], stock: Stock, w
 
 def final(problem: Problem, confirmation: Confirmation, stock: Stock) -> Result:
     stock = replace(stock, acceptable=stock.acceptable and confirmation.stock_works)
-    finalists = confirmation.plan.finalists
+    first = confirmation.plan.first
     for attempt in reversed(confirmation.attempts):
         if attempt.objection() or attempt.evidence.covers_every_case(2):
             return _judge(problem, attempt, stock, confirmation.stock_works)
-    if finalists and finalists[0].feasible:
+    if first and first.feasible:
         why = "the budget left no room to confirm it; raise the budget, or run `labagent verify`"
-        return provisional(problem, finalists, stock, why if problem.budget.pairs else "budget.pairs is 0")
-    result = provisional(problem, finalists, stock, "no setting that was tried worked and met the limits")
+        return provisional(problem, first, stock, why if problem.budget.pairs else "budget.pairs is 0")
+    result = provisional(problem, first, stock, "no setting that was tried worked and met the limits")
     return (
         replace(stock.answer(result), verdict="no-gain") if stock.acceptable else replace(result, verdict="infeasible")
     )

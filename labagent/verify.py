@@ -49,6 +49,6 @@ def verify(problem: Problem, stations: list[Station], setting: Setting | None) -
             raise InputError(
                 f"{problem.source}: there is no stock to measure; give every knob a stock, or pass --setting"
             )
-        study.confirm([finalist])
+        study.confirm(finalist)
         Runner(study, session).run()
     return study

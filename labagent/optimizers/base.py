@@ -56,6 +56,8 @@ class Finalist:
     """As the optimizer estimates it, in the goal's own sign."""
     feasible: bool = True
     """Whether it is expected to meet the limits."""
+    riskiest: tuple[int, ...] = ()
+    """The cases most likely to rule it out. Confirmation takes them first."""
 
 
 class Optimizer(ABC, Generic[OptionsT]):
@@ -75,7 +77,7 @@ class Optimizer(ABC, Generic[OptionsT]):
 
     @abstractmethod
     def observe(self, run: Run) -> None:
-        """Learn from a search or stock run that ended `ok` or `failed`; bench faults never get here.
+        """Learn from a search, stock or confirmation run that ended `ok` or `failed`; bench faults never get here.
 
         The baseline already holds a stock reading for the run's bench and case, if stock works. Every
         metric is finite. A setting may have been clamped: see `run.setting`.

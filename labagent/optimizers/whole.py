@@ -98,9 +98,10 @@ class WholeSettings(Optimizer[OptionsT]):
         return Proposal(unfinished[index][0], case, {"trial": index, "count": count, "cursor": cursor})
 
     def finalists(self) -> list[Finalist]:
-        safe = next((trial for trial in self._shortlist if self._is_well_inside(trial)), None)
-        trials = {trial.index: trial for trial in ([safe] if safe else []) + self._shortlist[:3]}
-        return [Finalist(t.setting, self.problem.goal.sign * t.loss, t.violation == 0) for t in trials.values()]
+        """The best that is one standard error inside every limit, then two, then the best regardless."""
+        safe = (next((t for t in self._shortlist if min(self._clearance(t).values()) >= n), None) for n in (1, 2))
+        trials = {trial.index: trial for trial in (*filter(None, safe), *self._shortlist[:3])}
+        return [self._finalist(trial) for trial in trials.values()]
 
     def is_new(self, setting: Setting) -> bool:
         key = self.space.key(setting)
@@ -148,11 +149,17 @@ class WholeSettings(Optimizer[OptionsT]):
             if not limit.holds(margin := float(limit.margin(values))):
                 trial.violation += max(-margin / (float(limit.scale(values)) or 1.0), 1e-9)
 
-    def _is_well_inside(self, trial: Trial) -> bool:
-        """Whether every limit holds by a standard error, taking stock's noise for that of any reading."""
-        for run, values in trial.runs.values():
-            noise = self.baseline.noise(run.bench, run.case)
+    def _finalist(self, trial: Trial) -> Finalist:
+        clearance = self._clearance(trial)
+        riskiest = tuple(sorted(clearance, key=clearance.__getitem__))
+        return Finalist(trial.setting, self.problem.goal.sign * trial.loss, trial.violation == 0, riskiest)
+
+    def _clearance(self, trial: Trial) -> dict[int, float]:
+        """By case, the least margin in standard errors, taking stock's noise for that of any reading."""
+        clearance = dict.fromkeys(trial.runs, math.inf)
+        for case, (run, values) in trial.runs.items():
             for limit in self.problem.goal.limits_on(values):
-                if not limit.holds(limit.margin(values) - limit.error(values, noise)):
-                    return False
-        return True
+                margin, error = limit.margin(values), limit.error(values, self.baseline.noise(run.bench, case))
+                errors = margin / error if error else math.inf if limit.holds(margin) else -math.inf
+                clearance[case] = min(clearance[case], errors)
+        return clearance
