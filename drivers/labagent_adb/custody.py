@@ -1,0 +1,135 @@
+"""Writing to the phone in such a way that it can always be put back: by the host, or by its own watchdog."""
+
+import shlex
+import socket
+import time
+
+from labagent.errors import BadSetting, BenchFault, InputError
+from labagent.home import home
+from labagent_adb import limits
+from labagent_adb.link import Link
+from labagent_adb.ordering import write_script
+from labagent_adb.shell import Texts, assign, call, lines, records, source
+from labagent_adb.state import Found, same, tidy
+
+NAPS = 4
+"""The watchdog looks this often within its time, and the host gives a sign of life as often."""
+FOLDER = "/data/local/tmp/labagent"
+"""What phone.sh calls $home."""
+LIBRARY = f". {FOLDER}/phone.sh"
+STOP_JOBS = "end governor; tear_down"
+LEAVE = 'end watchdog; store /sys/power/wake_unlock labagent 2>/dev/null; rm -rf "$home"'
+
+
+class Custody:
+    def __init__(self, link: Link, found: Found) -> None:
+        self.link, self.found = link, found
+        self.in_force: Texts = {}
+        """The nodes as they were last read back."""
+
+    def arm(self, silence: float) -> None:
+        timing = assign(nap=f"{silence / NAPS:f}", lock_ns=round(2e9 * silence))
+        scripts = {
+            "phone": source("phone.sh"),
+            "undo": self._undo({}),
+            "watchdog": lines(LIBRARY, timing, source("watchdog.sh")),
+        }
+        self.link.heartbeat = None
+        self.link.run(
+            lines(
+                "move_in || exit",
+                f"end watchdog undo; {STOP_JOBS}",
+                *(f"{call('save', name, script)} || exit" for name, script in scripts.items()),
+                f'print -r -- {shlex.quote(_ledger())} >"$home/owner" && launch watchdog',
+            ),
+            timeout=2 * self.link.timeout,
+        )
+        self.link.heartbeat = silence / NAPS
+
+    def write(self, target: Texts, *then: str) -> Texts:
+        """Two adb calls at most, however many nodes. Returns those that can be read, as read back."""
+        save_undo = f"{call('save', 'undo', self._undo(target))} || exit"
+        script = lines("end governor", save_undo, self._writes(target), *then)
+        reply = records(self.link.run(script))
+        self.in_force = {node: tidy(node, reply[node]) for node in self._readable(target) if node in reply}
+        for node, text in target.items():
+            if node not in self.in_force and node not in self.found.unreadable:
+                raise BenchFault(f"{node} is gone or cannot be read; its cores may be offline")
+            if refusal := _refusal(node, reply):
+                raise _refused(node, text, refusal)
+        return self.in_force
+
+    def check(self, reply: Texts) -> None:
+        """`reply` shows the nodes of `in_force` again."""
+        for node, text in self.in_force.items():
+            if not same(node, text, now := tidy(node, reply[node]) if node in reply else None):
+                raise BenchFault(
+                    f"{node} was overwritten during the run: it held {text!r} and now holds {now!r}. If this "
+                    "recurs, name the power HAL or perf daemon in stop_services, or drop the knob",
+                    blameless=True,
+                )
+
+    def restore(self, patience: float) -> None:
+        """The watchdog stays on duty until the read-back agrees."""
+        self.link.heartbeat = None
+        stock = self.found.present(self.found.stock)
+        deadline = time.monotonic() + patience
+        while True:
+            script = lines(STOP_JOBS, self._writes(stock), limits.PROBE)
+            reply = records(self.link.run(script, timeout=2 * self.link.timeout))
+            if not (wrong := [note for node in stock if (note := self._complaint(node, reply))]):
+                break
+            if time.monotonic() > deadline:
+                raise BenchFault(f"not put back: {'; '.join(wrong)}. A reboot resets sysfs and procfs")
+            self.link.clock.sleep(patience / limits.LOOKS)
+        self.link.run(LEAVE)
+
+    def _writes(self, target: Texts) -> str:
+        paired = {node for pair in self.found.pairs for node in pair} & target.keys()
+        current = {node: tidy(node, text) for node, text in self.link.read(paired).items()} if paired else {}
+        return lines(write_script(current, target, self.found.pairs), call("show", *self._readable(target)))
+
+    def _undo(self, current: Texts) -> str:
+        writes = write_script(current, self.found.present(self.found.stock), self.found.pairs)
+        return lines(LIBRARY, STOP_JOBS, f"{writes} >/dev/null", LEAVE)
+
+    def _readable(self, target: Texts) -> list[str]:
+        return [node for node in target if node not in self.found.unreadable]
+
+    def _complaint(self, node: str, reply: Texts) -> str | None:
+        stock, refusal = self.found.stock[node], _refusal(node, reply)
+        if node in self.found.unreadable or node in self.found.drifting:
+            return refusal and f"{node} refused {stock!r}"
+        now = tidy(node, reply[node]) if node in reply else None
+        # A hot phone holds its limits down, whatever was asked.
+        held_down = limits.is_limit(node) and not refusal and limits.cooling(reply, reply)
+        if same(node, stock, now) or (held_down and now and now.isdecimal() and int(now) < int(stock)):
+            return None
+        return f"{node} holds {now!r} instead of {stock!r}"
+
+
+def refuse_if_held(link: Link, unless_ours: bool) -> None:
+    """A campaign's values must not pass for stock. One from another computer is in no ledger here."""
+    owner = link.read([f"{FOLDER}/owner"]).get(f"{FOLDER}/owner")
+    if owner is not None and not (unless_ours and owner == _ledger()):
+        raise InputError(
+            f"a campaign from {owner} holds this phone, or did not put it back; end it, run `labagent "
+            f"restore` on its folder, or run `sh {FOLDER}/undo.sh` on the phone as root"
+        )
+
+
+def _ledger() -> str:
+    return f"{socket.gethostname()}:{home('')}"
+
+
+def _refusal(node: str, reply: Texts) -> str | None:
+    return reply.get(f"error {node}") or None
+
+
+def _refused(node: str, text: str, refusal: str) -> Exception:
+    reason = refusal.strip().rpartition(": ")[2] or "no reason given"
+    if reason in ("Permission denied", "Read-only file system", "Operation not permitted"):
+        return InputError(f"{node} cannot be written ({reason}); check its mode and SELinux, or drop the knob")
+    if reason == "Device or resource busy":
+        return BenchFault(f"{node} is busy; its cores may be offline")
+    return BadSetting(f"{node} refused {text!r}: {reason}")

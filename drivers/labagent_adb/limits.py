@@ -1,0 +1,80 @@
+"""Frequency limits, which read as what is in effect: throttling lowers them and boosts raise them."""
+
+import re
+from collections.abc import Mapping
+
+from labagent_adb.link import Link
+from labagent_adb.shell import Texts, globs
+
+CPUFREQ = "/sys/devices/system/cpu/cpufreq"
+_COOLING = "/sys/class/thermal/cooling_device*"
+PROBE = "show " + globs(
+    [
+        *(f"{_COOLING}/{name}" for name in ("type", "cur_state", "stats/total_trans")),
+        *(f"{CPUFREQ}/policy*/{name}" for name in ("scaling_min_freq", "scaling_max_freq", "stats/time_in_state")),
+    ]
+)
+_SLOWS_CLOCKS = re.compile(r"cpufreq|gpufreq|devfreq|cpu-isolate|kgsl|^gpu$")
+TIME_BELOW_FLOOR = 0.1
+LOOKS = 6
+
+
+def is_limit(node: str) -> bool:
+    return node.startswith("/") and node.endswith(("min_freq", "max_freq"))
+
+
+def at_rest(link: Link, texts: Texts, boost_time: float) -> Texts:
+    """The limits among `texts` at their widest, watched for as long as a boost may last."""
+    widest = {node: int(text) for node, text in texts.items() if is_limit(node) and text.isdecimal()}
+    hardware = {node: node.replace("/scaling_", "/cpuinfo_") for node in widest if "/scaling_" in node}
+    bounds = link.read(hardware.values()) if hardware else {}
+    doubtful = [node for node in widest if bounds.get(hardware.get(node, "")) != texts[node]]
+    for _ in range(LOOKS if doubtful and boost_time else 0):
+        link.clock.sleep(boost_time / LOOKS)
+        for node, text in link.read(doubtful).items():
+            if text.strip().isdecimal():
+                widest[node] = (min if node.endswith("min_freq") else max)(widest[node], int(text))
+    return {node: str(limit) for node, limit in widest.items()}
+
+
+def ceilings(probe: Texts) -> dict[str, int]:
+    return {
+        node: int(text)
+        for node, text in probe.items()
+        if node.endswith("/scaling_max_freq") and text.strip().isdecimal()
+    }
+
+
+def cooling(before: Texts, after: Texts) -> str | None:
+    """Which cooling device slowed a clock, at either probe or between them."""
+    for node, kind in after.items():
+        if node.endswith("/type") and "cooling_device" in node and _SLOWS_CLOCKS.search(kind):
+            state, changes = (node.removesuffix("type") + name for name in ("cur_state", "stats/total_trans"))
+            if {before.get(state, "0"), after.get(state, "0")} != {"0"} or before.get(changes) != after.get(changes):
+                return f"the cooling device {kind} was active"
+    return None
+
+
+def throttling(before: Texts, after: Texts, usual: Mapping[str, int]) -> str | None:
+    """Why the phone did not run at full speed between two probes, if it did not."""
+    for node, ceiling in (*ceilings(before).items(), *ceilings(after).items()):
+        if ceiling < usual.get(node, 0):
+            return f"{node} was down from {usual[node]} to {ceiling}"
+    for node in ceilings(after):
+        folder = node.removesuffix("/scaling_max_freq")
+        floor = min(int(probe.get(f"{folder}/scaling_min_freq") or 0) for probe in (before, after))
+        ticks = residency(before, after, folder)
+        # An old kernel's floor may lie between two frequencies, and then either is in order.
+        lowest = max((khz for khz in ticks if khz <= floor), default=0)
+        if sum(count for khz, count in ticks.items() if khz < lowest) > TIME_BELOW_FLOOR * sum(ticks.values()):
+            return f"{folder} ran below its scaling_min_freq of {floor}"
+    return cooling(before, after)
+
+
+def residency(before: Texts, after: Texts, folder: str) -> dict[int, int]:
+    """The ticks that a cluster spent at each frequency."""
+    start, end = (
+        dict(re.findall(r"^(\d+) (\d+)$", probe.get(f"{folder}/stats/time_in_state", ""), re.MULTILINE))
+        for probe in (before, after)
+    )
+    return {int(khz): max(int(end[khz]) - int(start[khz]), 0) for khz in end if khz in start}
