@@ -38,9 +38,7 @@ def test_counters_stay_in_range():
     assert [policy.heat(reading) for reading in (-5000, 60_000, 130_000)] == [0, 512, 1024]
 
 
-@pytest.mark.parametrize(
-    ("time", "power", "reward"), [(10, 100, 0.5), (9, 80, 0.6), (12, 100, -1.0), (9, 250, 0.0)]
-)
+@pytest.mark.parametrize(("time", "power", "reward"), [(10, 100, 0.5), (9, 80, 0.6), (12, 100, -1.0), (9, 250, 0.0)])
 def test_reward(time, power, reward):
     values = {"time": time, "power": power, "stock.time": 10, "stock.power": 100}
     assert Expression(policy.REWARD)(values) == pytest.approx(reward)
