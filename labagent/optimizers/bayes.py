@@ -30,15 +30,15 @@ class BayesOptions(Table):
     nu: float = Field(2.5, gt=0)
     length_scale: float = Field(1.0, gt=0)
     """With every knob scaled to 0..1."""
-    noise: float = Field(0.01, gt=0)
-    """The variance of a reading, as a share of the variance of all."""
+    noise: float = Field(1e-6, gt=0)
+    """The variance of a reading, as a share of the variance of all. The default is the package's."""
     initial: StrictInt = Field(5, ge=1)
     """Random settings before a model is fitted."""
     evaluations: StrictInt = Field(50, ge=1)
     """Settings in one group's round."""
 
 
-class _Candidates(TargetSpace):  # type: ignore[misc]
+class _Candidates(TargetSpace):
     """The package's search space, offering only the legal, untried points that it is given.
 
     Its own sampling and refinement know no rules, and its categorical encoding is faulty.
@@ -97,7 +97,7 @@ class Joint(WholeSettings[BayesOptions]):
         space.offered = offered[:, columns]
         best = rule.suggest(model, space, n_smart=0)
         for radius in REFINEMENT_RADII:
-            nearby = whole(best + rng.normal(0, radius, (LOCAL_CANDIDATES, len(columns))))
+            nearby = whole(rng.normal(best, radius, (LOCAL_CANDIDATES, len(columns))))
             space.offered = np.vstack([best, nearby[:, columns]])
             best = rule.suggest(model, space, n_smart=0, fit_gp=False)
         return self.first_new(np.vstack([whole(best[None]), offered]))
