@@ -9,7 +9,9 @@ from statistics import median
 from threadpoolctl import threadpool_limits
 
 from benchmarks.race.report import markdown
-from benchmarks.race.reward import METHODS, STORE, Attempt, attempts, settings_to_pass
+from benchmarks.race.reward import METHODS, STORE, SUITES, Attempt, attempts, settings_to_pass
+
+Results = Mapping[str, Sequence[Attempt]]
 
 PUBLISHED = {
     "argmax CEM": "about 4,000",
@@ -22,7 +24,7 @@ PUBLISHED = {
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "paper.png"
 
 
-def table(results: Mapping[str, Sequence[Attempt]]) -> str:
+def table(results: Results) -> str:
     slowest = median(settings_to_pass(results["argmax CEM"]))
     rows = []
     for name, tries in results.items():
@@ -47,18 +49,23 @@ def _count(name: str, settings: float) -> str:
     return f"{settings:,.0f}" if math.isfinite(settings) else f"over {METHODS[name].cap:,}"
 
 
-def draw(results: Mapping[str, Sequence[Attempt]], path: Path) -> None:
+def draw(suites: Mapping[str, Results], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
-    axes = figure.add_subplot()
-    for name, tries in results.items():
-        passes = [count for count in settings_to_pass(tries) if math.isfinite(count)]
-        shares = [100 * passed / len(tries) for passed in range(len(passes) + 1)]
-        style = ":" if name == "random" else "-"
-        axes.step([1, *passes, METHODS[name].cap], [*shares, shares[-1]], style, where="post", label=name)
-    axes.set(xscale="log", xlabel="settings measured", ylabel="seeds with a true reward above 0.5 (%)")
-    axes.legend()
+    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    for axes, (suite, results) in zip(figure.subplots(ncols=len(suites)), suites.items(), strict=True):
+        for name, tries in results.items():
+            passes = [count for count in settings_to_pass(tries) if math.isfinite(count)]
+            shares = [100 * passed / len(tries) for passed in range(len(passes) + 1)]
+            style = ":" if name == "random" else "-"
+            axes.step([1, *passes, METHODS[name].cap], [*shares, shares[-1]], style, where="post", label=name)
+        axes.set(
+            title=suite,
+            xscale="log",
+            xlabel="settings measured",
+            ylabel="seeds past a true reward of 0.5 (%)",
+        )
+        axes.legend(loc="upper left")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=100)
 
@@ -70,9 +77,10 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default=PLOT, metavar="PNG")
     options = parser.parse_args()
     with threadpool_limits(1):
-        results = attempts(list(PUBLISHED), range(options.seeds), options.store)
-    print(table(results))
-    draw(results, options.plot)
+        suites = {suite: attempts(suite, list(PUBLISHED), range(options.seeds), options.store) for suite in SUITES}
+    for suite, results in suites.items():
+        print(f"### {suite.capitalize()}\n\n{table(results)}\n")
+    draw(suites, options.plot)
 
 
 if __name__ == "__main__":

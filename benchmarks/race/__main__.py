@@ -70,10 +70,12 @@ def race_curves(options: argparse.Namespace) -> None:
 
 
 def race_reward(options: argparse.Namespace) -> None:
-    rival = reward.attempts(["ibo-restart"], [] if options.dev else range(options.seeds), reward.STORE)
-    seeds = (own_seed(options, seed) for seed in range(options.seeds))
-    ours = reward.attempts(["auto"], seeds, (options.dev or STORE) / "auto-reward.jsonl")
-    print(report.reward_table(ours["auto"], rival["ibo-restart"]), end="\n\n")
+    seeds = range(options.seeds)
+    own_seeds = [own_seed(options, seed) for seed in seeds]
+    for suite in reward.SUITES:
+        rival = reward.attempts(suite, ["ibo-restart"], seeds, reward.STORE)
+        ours = reward.attempts(suite, ["auto"], own_seeds, (options.dev or STORE) / "auto-reward.jsonl")
+        print(report.reward_table(ours["auto"], rival["ibo-restart"]), end="\n\n")
 
 
 def race_cpu(options: argparse.Namespace) -> None:

@@ -39,9 +39,7 @@ def mixed_integer_course(function: int, dimension: int) -> Course:
     suite = cocoex.Suite("bbob-mixint", "", "")
     mixed = suite.get_problem_by_function_dimension_instance(function, dimension, 1)
     knobs = []
-    for place, bounds in enumerate(
-        zip(mixed.lower_bounds, mixed.upper_bounds, mixed.initial_solution, strict=True)
-    ):
+    for place, bounds in enumerate(zip(mixed.lower_bounds, mixed.upper_bounds, mixed.initial_solution, strict=True)):
         kind = int if place < mixed.number_of_integer_variables else float
         knobs.append(dict(zip(("low", "high", "stock"), map(kind, bounds), strict=True)))
     return _course(knobs, mixed, mixed)

@@ -59,9 +59,7 @@ def peer_lap(tool: str, judge: Judge, seed: int, settings: int) -> Iterator[tupl
     bench = Bench(judge)
     worked: dict[int, Setting] = {}
     for proposal in range(settings * (1 + MOST_REFUSALS)):
-        setting = {
-            name: each.value(float(at)) for (name, each), at in zip(axes.items(), peer.ask(), strict=True)
-        }
+        setting = {name: each.value(float(at)) for (name, each), at in zip(axes.items(), peer.ask(), strict=True)}
         outcome = bench.outcome(setting) if judge.problem.space.objection(setting) is None else None
         if outcome:
             worked[proposal] = setting

@@ -84,9 +84,7 @@ class BayesianOptimization(Peer):
         self.search = bayes_opt.BayesianOptimization(
             f=None,
             pbounds={f"x{place:03}": (0.0, 1.0) for place in range(len(axes))},
-            constraint=NonlinearConstraint(None, np.full(limits, -np.inf), np.zeros(limits))
-            if limits
-            else None,
+            constraint=NonlinearConstraint(None, np.full(limits, -np.inf), np.zeros(limits)) if limits else None,
             random_state=seed,
             verbose=0,
             allow_duplicate_points=True,
@@ -136,8 +134,7 @@ class BoTorch(Peer):
             self.model,
             self.inputs,
             objective=LinearMCObjective(torch.tensor([-1.0] + [0.0] * self.limits).double()),
-            constraints=[partial(torch.select, dim=-1, index=1 + limit) for limit in range(self.limits)]
-            or None,
+            constraints=[partial(torch.select, dim=-1, index=1 + limit) for limit in range(self.limits)] or None,
         )
         bounds = torch.tensor([[0.0], [1.0]]).double().expand(2, len(self.axes))
         best, _ = optimize_acqf(acquisition, bounds, q=1, num_restarts=10, raw_samples=512)
@@ -153,9 +150,7 @@ class BoTorch(Peer):
         self.points.append(np.array(point) / self.tops)
         if len(self.points) > self.SOBOL_POINTS:
             self.inputs = torch.tensor(np.array(self.points))
-            outputs = torch.tensor(
-                [[told.cost, *told.excesses] for told in self.outcomes], dtype=torch.double
-            )
+            outputs = torch.tensor([[told.cost, *told.excesses] for told in self.outcomes], dtype=torch.double)
             self.model = SingleTaskGP(self.inputs, outputs)
             fit_gpytorch_mll(ExactMarginalLogLikelihood(self.model.likelihood, self.model))
 

@@ -55,9 +55,7 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def tables(heats: Sequence[Heat]) -> str:
     tools = [tool for tool in (*CONTENDERS, *RIVALS) if any(tool in heat.curves for heat in heats)]
-    sections = {
-        f"`{tool}` against the best peer": _duels(heats, tool) for tool in CONTENDERS if tool in tools
-    }
+    sections = {f"`{tool}` against the best peer": _duels(heats, tool) for tool in CONTENDERS if tool in tools}
     sections["True objective at the end of the budget (seeds)"] = markdown(
         ["Problem", "Stock", *tools],
         (
@@ -108,7 +106,7 @@ def reward_table(auto: Sequence[Attempt], rival: Sequence[Attempt]) -> str:
         for tries, runs, ratio in ((rival, theirs, ""), (auto, ours, with_interval(theirs / ours)))
     ]
     header = ["Optimizer", "Seeds that passed", "Median runs", "Fewer runs (95% interval)"]
-    return f"### Runs to a true reward above 0.5\n\n{markdown(header, rows)}"
+    return f"### Runs to a true reward above 0.5, {auto[0].suite}\n\n{markdown(header, rows)}"
 
 
 def cpu_table(timings: Sequence[Timing]) -> str:

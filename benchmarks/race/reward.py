@@ -15,8 +15,10 @@ from benchmarks.race.score import MISS, RESAMPLES, Floats
 from benchmarks.race.simulated import reward_course
 from benchmarks.race.study_lap import study_runs
 from labagent.policy import Kind
+from labagent_sim.phone.workloads import WORKLOADS
 
 GOVERNOR_REWARD = 0.5
+SUITES = {"ten workloads": tuple(WORKLOADS), "launch alone": ("launch",)}
 STORE = records.RESULTS / "paper.jsonl"
 
 
@@ -30,16 +32,17 @@ class Method:
 METHODS = {
     "argmax CEM": Method("cem", "argmax", 5000),
     "sigmoid CEM": Method("cem", "sigmoid", 5000),
-    "bo": Method("bo", "sigmoid", 400),
-    "ibo": Method("ibo", "sigmoid", 400),
-    "ibo-restart": Method("ibo-restart", "sigmoid", 400),
-    "random": Method("random", "sigmoid", 5000),
+    "bo": Method("bo", "sigmoid", 600),
+    "ibo": Method("ibo", "sigmoid", 600),
+    "ibo-restart": Method("ibo-restart", "sigmoid", 600),
+    "random": Method("random", "sigmoid", 2000),
     "auto": Method("auto", "sigmoid", 400),
 }
 
 
 @dataclass(frozen=True)
 class Attempt:
+    suite: str
     method: str
     seed: int
     passed: bool  # whether the recommended setting came to beat the governor
@@ -49,9 +52,9 @@ class Attempt:
     cpu_seconds: float
 
 
-def attempt(name: str, seed: int) -> Attempt:
+def attempt(suite: str, name: str, seed: int) -> Attempt:
     method = METHODS[name]
-    judge = Judge(reward_course(method.policy, seed))
+    judge = Judge(reward_course(method.policy, SUITES[suite], seed))
 
     def passes(setting: Setting) -> bool:
         truth = judge.truth(setting)
@@ -65,16 +68,17 @@ def attempt(name: str, seed: int) -> Attempt:
         passed = first is not None and passes(study.best().knobs)
         if passed or settings == method.cap:
             break
-    return Attempt(name, seed, passed, settings, run.number, first, round(time.process_time() - started, 1))
+    return Attempt(suite, name, seed, passed, settings, run.number, first, round(time.process_time() - started, 1))
 
 
-def attempts(names: Sequence[str], seeds: Iterable[int], path: Path) -> dict[str, list[Attempt]]:
+def attempts(suite: str, names: Sequence[str], seeds: Iterable[int], path: Path) -> dict[str, list[Attempt]]:
     """Those of these methods in the file, after making the ones that it lacks."""
-    done = {(record["method"], record["seed"]): Attempt(**record) for record in records.read(path)}
+    stored = (Attempt(**record) for record in records.read(path))
+    done = {(each.method, each.seed): each for each in stored if each.suite == suite}
     for seed in seeds:
         for name in names:
             if (name, seed) not in done:
-                done[name, seed] = attempt(name, seed)
+                done[name, seed] = attempt(suite, name, seed)
                 records.append(path, done[name, seed])
     return {name: [each for each in done.values() if each.method == name] for name in names}
 

@@ -61,9 +61,7 @@ class Standing:
 def standing(peers: Mapping[str, Sequence[Curve]], ours: Mapping[str, Sequence[Curve]]) -> Standing | None:
     """None while no peer has enough seeds."""
     ends = {tool: max(curve.runs for curve in curves) for tool, curves in peers.items()}
-    finals = {
-        tool: quality(curves, ends[tool]) for tool, curves in peers.items() if len(curves) >= FEWEST_SEEDS
-    }
+    finals = {tool: quality(curves, ends[tool]) for tool, curves in peers.items() if len(curves) >= FEWEST_SEEDS}
     if not finals:
         return None
     budget = max(ends.values())

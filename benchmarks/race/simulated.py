@@ -1,5 +1,7 @@
 """Courses on the simulated phone and chip, with the `sim` driver's noise and drift."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -16,13 +18,28 @@ LEAST_POWER = {"minimize": "power / stock.power", "limits": ["time <= 1.03 * sto
 
 def phone_course(policy: PolicyName, workloads: list[str], seed: int, part: int = 1) -> Course:
     """The least power at about stock's speed, in every workload."""
-    return _course("phone", policy, _phone_problem(policy, workloads, LEAST_POWER), seed, part)
+    conditions = {"workload": {"values": workloads}}
+    problem = {"knobs": _phone_knobs(policy), "conditions": conditions, "goal": LEAST_POWER}
+    return _course("phone", policy, problem, seed, part)
 
 
-def reward_course(policy: Kind, seed: int) -> Course:
-    """The paper's problem, as the examples state it."""
-    problem = _phone_problem(policy, ["launch"], {"maximize": REWARD})
-    return _course("phone", policy, problem, seed, part=1, noise=QUIET, drift=0.0)
+def reward_course(policy: Kind, workloads: Sequence[str], seed: int) -> Course:
+    """The paper's problem. One run plays the workloads back to back, for one time and one mean power."""
+    run_numbers = count(1)
+
+    @lru_cache(maxsize=2)  # the truth of a setting is asked for right after it is measured
+    def play_all(knobs: tuple[tuple[str, float], ...]) -> dict[str, float]:
+        plays = [truth("phone", 1, dict(knobs), {"workload": workload}, policy) for workload in workloads]
+        time = sum(play["time"] for play in plays)
+        return {"time": time, "power": sum(play["power"] * play["time"] for play in plays) / time}
+
+    def exact(knobs: Setting, _conditions: Setting) -> dict[str, float]:
+        return play_all(tuple(knobs.items()))
+
+    def measure(knobs: Setting, conditions: Setting) -> Metrics:
+        return disturb(exact(knobs, conditions), QUIET, 0.0, str(seed), next(run_numbers))
+
+    return Course({"knobs": _phone_knobs(policy), "goal": {"maximize": REWARD}}, measure, exact)
 
 
 def chip_course(conditions: dict[str, Any], seed: int, part: int = 1) -> Course:
@@ -32,29 +49,18 @@ def chip_course(conditions: dict[str, Any], seed: int, part: int = 1) -> Course:
     return _course("chip", "governor", problem, seed, part)
 
 
-def _phone_problem(policy: PolicyName, workloads: list[str], goal: dict[str, Any]) -> dict[str, Any]:
-    knobs = knob_tables("phone", policy)
-    if policy != "governor":
-        low, high = WEIGHT_RANGE
-        knobs = {name: knob | {"low": low, "high": high} for name, knob in knobs.items()}
-    return {"knobs": knobs, "conditions": {"workload": {"values": workloads}}, "goal": goal}
+def _phone_knobs(policy: PolicyName) -> dict[str, Any]:
+    bounds = {} if policy == "governor" else dict(zip(("low", "high"), WEIGHT_RANGE, strict=True))
+    return {name: knob | bounds for name, knob in knob_tables("phone", policy).items()}
 
 
-def _course(
-    model: ModelName,
-    policy: PolicyName,
-    problem: dict[str, Any],
-    seed: int,
-    part: int,
-    noise: float = NOISE,
-    drift: float = DRIFT,
-) -> Course:
+def _course(model: ModelName, policy: PolicyName, problem: dict[str, Any], seed: int, part: int) -> Course:
     device = model_of(model, policy)
     run_numbers = count(1)
 
     def measure(knobs: Setting, conditions: Setting) -> Metrics:
         exact = device.measure(str(part), {**knobs, **conditions})
-        measurements = disturb(exact, noise, drift, str(seed), next(run_numbers))
+        measurements = disturb(exact, NOISE, DRIFT, str(seed), next(run_numbers))
         return measurements | device.derive(measurements)
 
     return Course(problem, measure, lambda knobs, conditions: truth(model, part, knobs, conditions, policy))

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import labagent
 from benchmarks.race.course import Course
-from labagent.run import Run
+from labagent import Run, Study
 
 
 def study_runs(
     course: Course, optimizer: dict[str, Any], seed: int, folder: Path | None = None
-) -> Iterator[tuple["labagent.Study", Run]]:
+) -> Iterator[tuple[Study, Run]]:
     """The study and its latest run, after each run. It has no budget, so it never confirms."""
-    with labagent.Study({**course.problem, "optimizer": optimizer, "seed": seed}, folder) as study:
+    with Study({**course.problem, "optimizer": optimizer, "seed": seed}, folder) as study:
         while run := study.ask():
             if (metrics := course.measure(run.knobs, run.conditions)) is None:
                 study.fail(run, "the setting does not work")

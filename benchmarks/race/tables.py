@@ -41,9 +41,7 @@ def _load(name: str, data: Path) -> tuple[dict[str, Any], dict[tuple[Any, ...], 
     # The tables name no stock setting, so take a mediocre one: the median of those within the limit.
     stock = allowed.sort_values(metrics[0], kind="stable")[knobs].to_dict("records")[len(allowed) // 2]
     problem = {
-        "knobs": {
-            knob: {"values": sorted(set(table[knob].tolist())), "stock": stock[knob]} for knob in knobs
-        },
+        "knobs": {knob: {"values": sorted(set(table[knob].tolist())), "stock": stock[knob]} for knob in knobs},
         "goal": {"minimize": metrics[0], "limits": [f"{metric} <= {top}" for metric, top in limits.items()]},
     }
     settings = working[knobs].itertuples(index=False, name=None)
