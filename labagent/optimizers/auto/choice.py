@@ -15,6 +15,7 @@ from labagent.optimizers.base import Request
 
 RULED_OUT = 0.01  # a setting with less chance than this of being the best is not run again
 MOST_REPEATS = 6  # runs of one setting in one case
+QUICK_CHECK = 8  # cases; a favourite that owes more gets only every other run
 LEADERS = 5
 CANDIDATES = 200  # a round, for a single case
 
@@ -35,11 +36,14 @@ class Choice:
         self._history = model.history
         self._bench = model.history.benches.get(request.bench)
         self._model, self._best, self._known = model, standings.best, standings.outlook
+        self._runs = coverage.runs(standings.settings)
         if request.pending:
             self._expect_pending()
 
-    def best(self, candidates: Candidates) -> Option | None:
-        options = [option for option in (self._revisit(), self._newcomer(candidates)) if option]
+    def best(self, candidates: Candidates, tips: Floats) -> Option | None:
+        if option := self._check_favourite():
+            return option
+        options = [option for option in (self._revisit(), self._newcomer(candidates, tips)) if option]
         return max(options, key=lambda option: option.score, default=None)
 
     def _expect_pending(self) -> None:
@@ -51,9 +55,9 @@ class Choice:
         losses = [*pending.loss[pending.weakest >= 0.5], *([] if self._best is None else [self._best])]
         self._best = min(losses, default=None)
 
-    def _newcomer(self, candidates: Candidates) -> Option | None:
+    def _newcomer(self, candidates: Candidates, tips: Floats) -> Option | None:
         rng, history = self._request.rng, self._history
-        leaders = history.points[self._standings.settings[self._standings.order[:LEADERS]]]
+        leaders = np.vstack([history.points[self._standings.settings[self._standings.order[:LEADERS]]], tips])
         count = int(CANDIDATES / self._model.terrain.case_count**0.4)
         points, scores = candidates.search(self._score_new, leaders, count, rng)
         if not len(points) or scores[0] == -np.inf:
@@ -68,20 +72,22 @@ class Choice:
             scores[is_new] = self._scores(Outlook(self._model, points[is_new]), True).max(axis=1)
         return scores
 
-    def _revisit(self) -> Option | None:
-        outlook, standings = self._known, self._standings
-        runs = self._coverage.runs(standings.settings)
-        chance = np.exp(outlook.log_feasible) * (1 if self._best is None else outlook.chance_to_beat(self._best))
-        in_the_running = chance >= RULED_OUT
+    def _check_favourite(self) -> Option | None:
+        """The loss to beat must be real: the best setting is run in the cases that it has not seen."""
+        standings, runs_left = self._standings, self._request.runs_left
         first = standings.order[0]
-        in_the_running[first] |= standings.is_feasible[first]
-        is_open = in_the_running[:, None] & (runs < (MOST_REPEATS if self._history.noisy else 1))
-        owed = (runs[first] == 0) & (self._appeal > 0) & in_the_running[first]
-        runs_left = self._request.runs_left
-        if owed.any() and runs_left is not None and runs_left <= owed.sum() + 1:
-            # The search is ending: see the favourite in every case before it is confirmed.
-            option = self._pick(outlook, (np.arange(len(runs)) == first)[:, None] & owed)
-            return option and option._replace(score=np.inf)
+        is_owed = (self._runs[first] == 0) & (self._appeal > 0)
+        if not (standings.is_feasible[first] and is_owed.any()):
+            return None
+        is_ending = runs_left is not None and runs_left <= is_owed.sum() + 1
+        if not is_ending and is_owed.sum() > QUICK_CHECK and self._request.rng.random() < 0.5:
+            return None
+        return self._pick(self._known, (np.arange(len(self._runs)) == first)[:, None] & is_owed)
+
+    def _revisit(self) -> Option | None:
+        outlook = self._known
+        chance = np.exp(outlook.log_feasible) * (1 if self._best is None else outlook.chance_to_beat(self._best))
+        is_open = (chance >= RULED_OUT)[:, None] & (self._runs < (MOST_REPEATS if self._history.noisy else 1))
         return self._pick(outlook, is_open)
 
     def _pick(self, outlook: Outlook, is_open: NDArray[np.bool_] | bool) -> Option | None:

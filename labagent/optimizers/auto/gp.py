@@ -50,7 +50,7 @@ class Process:
     """The process at given hyperparameters, conditioned on a sample."""
 
     def __init__(self, sample: Sample, prior: Prior, causes: Floats, warp: Warp | None = None) -> None:
-        self.sample, self._prior, self._causes = sample, prior, causes
+        self.sample, self._prior, self.causes = sample, prior, causes
         self.hyper = hyper = prior.values(causes)
         self.warp = warp or Warp(sample.readings, hyper["softness"].item() if sample.is_warped else NO_WARP)
         self.slopes = self.warp.slopes(sample.readings)
@@ -72,7 +72,7 @@ class Process:
     def loss(self) -> float:
         """Minus the log of the evidence for the unwarped readings and of the prior, up to a constant."""
         stretch = np.log(self.slopes).sum() - len(self.slopes) * np.log(self.warp.unit)
-        misfit = self.residuals @ self.weights + self._log_determinant + self._causes @ self._causes
+        misfit = self.residuals @ self.weights + self._log_determinant + self.causes @ self.causes
         return float(misfit / 2 - stretch)
 
     def gradient(self) -> Floats:
@@ -86,7 +86,7 @@ class Process:
         moved = warp.change(sample.readings) - warp.change(sample.hints) @ self.hyper["hint"]
         by_softness = self.weights @ moved + (by_slopes - 1) @ (1 - self.slopes) + len(moved) * warp.spread_change
         gradients["softness"] = sample.is_warped * by_softness
-        return self._prior.pull_back(gradients) + self._causes
+        return self._prior.pull_back(gradients) + self.causes
 
     def surprises(self) -> Floats:
         """How many standard deviations each reading lies from what all the others predict."""
@@ -114,7 +114,7 @@ class Process:
             hints=joined(old.hints, hints),
             doubts=joined(old.doubts, zeros),
         )
-        return Process(sample, self._prior, self._causes, self.warp)
+        return Process(sample, self._prior, self.causes, self.warp)
 
     def drift(self) -> float:
         """How far the benches now read, on average, from their mean over the sample."""

@@ -1,6 +1,6 @@
 """The model of one metric, in the metric's own units."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,10 +15,8 @@ from labagent.optimizers.auto.history import History
 from labagent.optimizers.auto.kernel import Circumstances
 from labagent.optimizers.auto.terrain import Terrain
 
-Hint = Callable[[Features], Floats]
-"""What an earlier campaign expects a metric to read: [setting, case]."""
-
 DARING = 1.0
+INHERIT = 0.7
 ROOM = 1.0
 OUTLIER = 3.5  # standard deviations from what the other readings predict
 
@@ -107,7 +105,7 @@ class MetricModel:
         rows: Ints,
         readings: Floats,
         nature: Nature,
-        hints: Sequence[Hint],
+        hints: Sequence["MetricModel"],
     ) -> None:
         order = np.argsort(history.case[rows], kind="stable")
         rows, readings = rows[order], readings[order]
@@ -127,6 +125,10 @@ class MetricModel:
         for case in np.flatnonzero(self.is_read) if hints else ():
             self._hint_offsets[case] = np.median((hinted - scaled[:, None])[cases == case], axis=0)
         self.prior = terrain.prior(len(hints), len(history.benches))
+        if hints:
+            self.prior = self.prior.centred_on(
+                INHERIT * np.mean([hint.process.causes[: self.prior.lasting] for hint in hints], axis=0)
+            )
         self._sample = gp.Sample(
             features, where, scaled, hinted - self._hint_offsets[cases], np.zeros(len(rows)),
             terrain.case_distances, nature.is_noisy, is_warped=nature.worse != 0,
@@ -207,7 +209,7 @@ class MetricModel:
         """[setting, case, hint]"""
         hinted = np.zeros((len(features.apart), self._terrain.case_count, len(self._hints)))
         for index, hint in enumerate(self._hints):
-            hinted[:, :, index] = self._scale(hint(features))
+            hinted[:, :, index] = self._scale(hint.expected(features))
         return hinted - self._hint_offsets
 
     def _exact(self, settings: Ints) -> Floats:

@@ -10,14 +10,14 @@ from labagent.goal import goal_values
 from labagent.knob import Floats
 from labagent.optimizers.auto.features import Ints
 from labagent.optimizers.auto.history import History
-from labagent.optimizers.auto.metric import Hint, MetricModel, Nature
+from labagent.optimizers.auto.metric import MetricModel, Nature
 from labagent.optimizers.auto.terrain import Terrain
 
 FAILURE = "(failure)"  # modelled like a metric that reads 1 when a run fails; no metric can have this name
 MOST_ROWS = 360
 SHRINK = 2.0
 Causes = Mapping[str, Sequence[float]]
-Hints = Mapping[str, Sequence[Hint]]
+Hints = Mapping[str, Sequence[MetricModel]]
 
 
 class Model:
@@ -26,6 +26,8 @@ class Model:
     def __init__(self, terrain: Terrain, history: History, leaders: Sequence[int], hints: Hints) -> None:
         self.terrain, self.history = terrain, history
         self.metrics: dict[str, MetricModel] = {}
+        if not leaders and len(history) > MOST_ROWS:
+            leaders = _best_read(terrain, history)
         rows = choose_rows(history, np.flatnonzero(history.worked), leaders)
         self.settings = np.array(sorted({*history.setting[rows].tolist()} - history.failed - {-1}), dtype=np.intp)
         """The working settings that it has learned from."""
@@ -87,6 +89,28 @@ class Model:
         with np.errstate(invalid="ignore"):
             steps = np.concatenate([np.diff(np.atleast_1d(sweep)) for sweep in sweeps])
         return int((steps > 0).any()) - int((steps < 0).any())
+
+
+def _best_read(terrain: Terrain, history: History, count: int = 3) -> list[int]:
+    """Leaders by the raw readings, for a history that no model has yet ranked."""
+    problem, scores = terrain.problem, np.full(len(history), np.inf)
+    usable = history.worked & (history.setting >= 0) & ~np.isin(history.setting, list(history.failed))
+    for case in np.unique(history.case[usable]):
+        rows = np.flatnonzero(usable & (history.case == case))
+        stock = np.flatnonzero(history.worked & history.is_stock & (history.case == case))
+        typical = np.median(history.readings[stock if len(stock) else rows], axis=0)
+        values = goal_values(
+            dict(zip(history.metrics, history.readings[rows].T, strict=True)),
+            dict(zip(history.metrics, typical, strict=True)),
+            problem.space.columns(
+                history.points[history.setting[rows]], problem.goal.names.intersection(problem.knobs)
+            ),
+            problem.cases[case].conditions,
+        )
+        ranks = np.broadcast_to(problem.goal.loss(values), len(rows)).argsort().argsort()
+        scores[rows] = ranks / len(rows) + sum(limit.margin(values) < 0 for limit in problem.goal.limits)
+    best = np.argsort(scores, kind="stable")[:count]
+    return list(history.setting[best[usable[best]]].tolist())
 
 
 def choose_rows(history: History, rows: Ints, leaders: Sequence[int]) -> Ints:

@@ -1,10 +1,13 @@
 """`auto`: an opening, then a Gaussian process for each metric, and one case of one setting at a time."""
 
 import logging
+from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any, cast
 
 import numpy as np
+from pydantic import BeforeValidator
 from threadpoolctl import ThreadpoolController
 
 from labagent.baseline import Baseline
@@ -17,14 +20,16 @@ from labagent.optimizers.auto.history import History
 from labagent.optimizers.auto.model import Model
 from labagent.optimizers.auto.standings import Standings
 from labagent.optimizers.auto.terrain import Terrain
+from labagent.optimizers.auto.warm import WarmStart
 from labagent.optimizers.base import Finalist, NoProposal, Optimizer, Proposal, Request
 from labagent.problem import Problem
 from labagent.run import Run
-from labagent.schema import Table
+from labagent.schema import Table, within
 
 log = logging.getLogger(__name__)
 
 OPENING_RUNS = 5
+WARM_RUNS = 2
 NOISE_CHECK_RUNS = 12  # with no repeat by then, as when there is no stock, the best setting is run again
 REFIT_GROWTH, LONGEST_REFIT_GAP = 0.1, 50
 FIT_STEPS = 12
@@ -35,7 +40,10 @@ _thread_pools = cache(ThreadpoolController)
 
 
 class AutoOptions(Table):
-    pass
+    warm_start: Annotated[
+        list[Path], BeforeValidator(lambda paths: paths if isinstance(paths, list | tuple) else [paths])
+    ] = []  # noqa: RUF012
+    """Earlier campaign folders, or tables of measurements."""
 
 
 class Auto(Optimizer[AutoOptions]):
@@ -49,6 +57,9 @@ class Auto(Optimizer[AutoOptions]):
         self._history = History(problem)
         self._candidates = Candidates(problem.space)
         self._case_costs = CaseCosts(problem)
+        with within("optimizer.warm_start"), _one_thread():
+            self._warm = WarmStart(self._terrain, [problem.base / path.expanduser() for path in options.warm_start])
+        self._opening_runs = min(len(options.warm_start), WARM_RUNS) or OPENING_RUNS
         self._fit = NO_FIT
         self._leaders: list[int] = []
         self._latest: tuple[object, Model, Standings] | None = None
@@ -64,8 +75,8 @@ class Auto(Optimizer[AutoOptions]):
         history.digest()
         coverage = Coverage(self.problem, history, request.pending, self._stock)
         appeal = self._case_costs.appeal(request, history)
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            if (~history.is_stock).sum() < OPENING_RUNS and (proposal := self._sample(request, coverage, appeal)):
+        with _one_thread():
+            if (~history.is_stock).sum() < self._opening_runs and (proposal := self._sample(request, coverage, appeal)):
                 return proposal
             try:
                 proposal = self._search(request, coverage, appeal)
@@ -78,7 +89,7 @@ class Auto(Optimizer[AutoOptions]):
         self._history.digest()
         if not self._history.has_working_setting:
             return []
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with _one_thread():
             try:
                 return self._judge(self._fit)[1].finalists(FINALISTS)
             except np.linalg.LinAlgError:
@@ -110,7 +121,9 @@ class Auto(Optimizer[AutoOptions]):
         unread[coverage.pending_cases] = False
         for weights in (appeal * unread, appeal, 1 / (1 + self._case_costs.costs(request))):
             if weights.any() and (
-                option := Choice(model, standings, coverage, request, weights).best(self._candidates)
+                option := Choice(model, standings, coverage, request, weights).best(
+                    self._candidates, self._warm.winners
+                )
             ):
                 index = history.find(option.point[None])[0]
                 setting = history.settings[index] if index >= 0 else self.problem.space.decode(option.point)
@@ -123,7 +136,9 @@ class Auto(Optimizer[AutoOptions]):
         centre = np.full(len(space), 0.5)
         if self.baseline.setting:
             centre = np.clip(np.nan_to_num(space.encode([self.baseline.setting])[0], nan=0.5), 0, 1)
-        points = self._candidates.opening(centre, 16, request.rng)
+        points = self._warm.winners[coverage.is_new(self._warm.winners)][:1]
+        if not len(points):
+            points = self._candidates.opening(centre, 16, request.rng)
         points = points[coverage.is_new(points)]
         if not len(points) or (len(history) >= OPENING_RUNS and not history.worked.any()):
             points = self._candidates.remaining(coverage.is_new, 16, request.rng)
@@ -135,7 +150,7 @@ class Auto(Optimizer[AutoOptions]):
         return Proposal(space.decode(points[np.argmax(gaps)]), int(np.argmax(appeal / (1 + runs))))
 
     def _new_model(self) -> Model:
-        return Model(self._terrain, self._history, self._leaders, {})
+        return Model(self._terrain, self._history, self._leaders, self._warm.hints)
 
     def _judge(self, fit: dict[str, Any]) -> tuple[Model, Standings]:
         """Both follow from the history and the fit alone, so keeping the latest changes no answer."""
@@ -145,6 +160,11 @@ class Auto(Optimizer[AutoOptions]):
             model.condition(fit["causes"])
             self._latest = key, model, Standings(model)
         return self._latest[1:]
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """The matrices are small, so more threads only slow them down."""
+    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
 
 
 def _newest(fits: list[dict[str, Any]]) -> dict[str, Any]:

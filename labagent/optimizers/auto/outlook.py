@@ -118,7 +118,8 @@ class Outlook:
         stakes.append((self._metrics, self._objective_stakes(best) * self._counted + 1e-9))
         clarity = {name: forecast.clarity(bench) for name, forecast in self._forecasts.items()}
         settled = sum(
-            stake * np.max([np.zeros(self._shape), *(clarity[m] for m in metrics)], axis=0) for metrics, stake in stakes
+            stake * np.max([np.zeros(self._shape), *(clarity[m] for m in metrics if m in clarity)], axis=0)
+            for metrics, stake in stakes
         )
         return np.asarray(settled / np.sum([stake for _, stake in stakes], axis=0).max(axis=1, keepdims=True))
 

@@ -8,6 +8,7 @@ rugged", "this knob matters") and many runs move single weights. Fitting works o
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,7 @@ SINGLES = {
     "bench": Belief(0.01, 2.5),
 }
 CASE_SCALE = Belief(1.0, 0.5, 0.6)
+WARM_SCALE = Belief(0.5, 0.8, 0.6)
 CONDITION = Belief(1.0, 0.7, 0.7)
 NOISE = Belief(0.01, 3.0, 0.6)  # own: of each case
 BENCH_NOISE = Belief(1.0, 0.0, 1.0)
@@ -71,8 +73,10 @@ class Prior:
         self._add_views("effects", encoder.effects, EFFECTS, encoder.knob_count)
         for name, belief in SINGLES.items():
             self._add_family(name, belief, 1)
-        self._add_family("case_scale", CASE_SCALE, cases)
+        self._add_family("case_scale", WARM_SCALE if hints else CASE_SCALE, cases)
         self._add_family("condition", CONDITION._replace(median=CONDITION.median / max(conditions, 1)), conditions)
+        self.lasting = len(self._causes)
+        """The causes up to here describe the device rather than the bench, and carry over to other campaigns."""
         self._add_family("noise", NOISE, cases)
         self._add_family("hint", Belief(math.exp(1 / max(hints, 1)), HINT_SPREAD / max(hints, 1), HINT_SPREAD), hints)
         self._add_family("bench_noise", BENCH_NOISE, benches)  # last, since benches may join at any time
@@ -81,6 +85,11 @@ class Prior:
         self._mean = np.array(self._means)
         self._forward = sparse.csr_array((spreads, (rows, columns)), shape=(len(self._mean), self.size))
         self._backward = self._forward.T.tocsr()
+
+    def centred_on(self, lasting_causes: Floats) -> "Prior":
+        centred = copy(self)
+        centred._mean = self._mean + self._forward @ np.append(lasting_causes, np.zeros(self.size - self.lasting))
+        return centred
 
     def values(self, causes: Floats) -> dict[str, Floats]:
         logs = self._mean + self._forward @ causes
