@@ -1,0 +1,200 @@
+"""A conversation with a command prompt, among whatever else the board prints."""
+
+import re
+import time
+
+from labagent.driver import Context, Identity
+from labagent.errors import BenchFault, InputError, Unsafe
+from labagent.instrument.link import Link, Refused
+from labagent_serial.config import SerialTable
+from labagent_serial.terminal import Terminal, stable_name
+
+WAKE_SECONDS = 0.5
+QUIET_SECONDS = 0.1
+PULSE_SECONDS = 0.1
+SLOWEST_PACE = 0.02
+
+
+class Console(Link):
+    def __init__(self, config: SerialTable, context: Context) -> None:
+        super().__init__(context, config.port)
+        self._config = config
+        self._terminal: Terminal | None = None
+        self._pace = config.pace
+        self._echoes_keys: bool | None = None if config.echo else False  # or only whole lines
+        self._build: str | None = None
+        self._was_reset = False
+        self._awake = False
+        self._old = 0
+        prompt = re.escape(config.prompt.rstrip())
+        self._prompt = re.compile(rf"(?:^|\n){re.escape(config.prompt)}|{prompt} *\Z")
+        self._line_start = rf"(?:^|\n|{prompt}) *"
+
+    @property
+    def terminal(self) -> Terminal:
+        assert self._terminal, "used outside an exchange"
+        return self._terminal
+
+    def connect(self) -> None:
+        self.address = stable_name(self.address)
+        self._terminal = Terminal(self.address, self._config, self.transcript, self.heed_alarm)
+        self._awake, self._was_reset = False, True  # opening a port can reset its board
+
+    def disconnect(self) -> None:
+        terminal, self._terminal = self._terminal, None
+        if terminal:
+            terminal.close()
+
+    def identity(self) -> Identity:
+        """A board that has hung gives no prompt, so one that `recover` can reset by a wire is asked later."""
+        by_wire = any(step.reset in ("dtr", "rts") for step in self._config.recover)
+        if self._build is None or not by_wire:
+            self._wake()
+        self._was_reset = False
+        return Identity(f"console at {self.address}", self._build or "")
+
+    def send(self, command: str, timeout: float | None = None) -> None:
+        self.ask(command, timeout)
+
+    def ask(self, command: str, timeout: float | None = None) -> str:
+        with self.exchange():
+            self._wake()
+            answer = self._converse(command, timeout)
+            self._look_for_reset()
+            for line in answer.splitlines() if self._config.errors else ():
+                if re.search(self._config.errors, line):
+                    raise Refused(f"{command!r} was answered with {answer.strip()!r:.200}")
+            return answer
+
+    def reset(self, how: str) -> None:
+        with self.exchange():
+            if how in ("dtr", "rts"):
+                self.terminal.pulse(how, PULSE_SECONDS)
+            else:
+                self._wake()
+                self._enter(how)
+                self.terminal.wait_for(lambda: False, QUIET_SECONDS)
+            self._awake = False
+            self._wake()
+
+    def vouch(self) -> None:
+        with self.exchange():
+            self._listen()
+        if self._was_reset:
+            raise BenchFault("the board has been reset")
+
+    def prepared(self) -> None:
+        self._was_reset = False
+
+    def _wake(self) -> None:
+        if self._awake:
+            return
+        self._await_prompt()
+        if self._echoes_keys is None:
+            before = self.terminal.text
+            self.terminal.type(" ", 0)
+            self._echoes_keys = self.terminal.wait_for(lambda: self.terminal.text == before + " ", WAKE_SECONDS)
+            self._await_prompt()
+        self._check_identity()
+        self.terminal.forget()
+        self._awake = True
+
+    def _await_prompt(self) -> None:
+        """Then let everything that was under way arrive, and drop it."""
+        # Once a guard has cut the power there is no boot to wait for.
+        patience = self._config.timeout if isinstance(self.clock.alarm, Unsafe) else self._config.boot_timeout
+        deadline = time.monotonic() + patience
+        self._begin()
+        while True:
+            self.terminal.type(self._config.wake + self._config.newline, self._pace)
+            if self.terminal.wait_for(lambda: self._prompt.search(self._fresh()), WAKE_SECONDS):
+                break
+            if time.monotonic() > deadline:
+                raise BenchFault(
+                    f"no prompt {self._config.prompt!r} on {self.address} in {patience:g} s; it "
+                    f"printed {self._fresh()[-100:]!r}. Check power, baud and prompt; a USB console may need dtr = true"
+                )
+        self.terminal.wait_for(lambda: False, QUIET_SECONDS)
+        self.terminal.forget()
+
+    def _check_identity(self) -> None:
+        answer = self._converse(self._config.identify, None) if self._config.identify else ""
+        lines = [line.strip() for line in answer.splitlines() if line.strip()]
+        matching = [line for line in lines if re.search(self._config.identity, line)]
+        if self._build is None:
+            if self._config.identify and not matching:
+                raise InputError(
+                    f"{self._config.identify!r} gave {answer!r:.100}, which does not match identity = "
+                    f"{self._config.identity!r}; correct the port, or the profile or identity"
+                )
+            self._build = next(iter(matching), "")
+        elif self._build and self._build not in lines:
+            raise BenchFault(f"it was {self._build!r}, and now answers as {answer!r:.100}")
+
+    def _converse(self, command: str, timeout: float | None) -> str:
+        timeout = timeout or self._config.timeout
+        echo = self._enter(command)
+
+        def answer() -> list[str]:
+            """The text between the echo and the prompt, once both are there."""
+            text = self._fresh()
+            echoed = echo.search(text)
+            prompted = echoed and self._prompt.search(text, echoed.end())
+            return [text[echoed.end() : prompted.start()]] if echoed and prompted else []
+
+        if not self.terminal.wait_for(answer, timeout):
+            if not echo.search(self._fresh()):
+                raise self._garbled(command)
+            raise BenchFault(
+                f"no prompt in {timeout:g} s after {command!r}; it printed {self._fresh()[-100:]!r}. "
+                "If the command is slow, raise timeout"
+            )
+        return answer()[0]
+
+    def _enter(self, command: str) -> re.Pattern[str]:
+        """Where it can, it sees the echo before it presses Enter: a lost digit makes another address."""
+        self._listen()
+        if self._config.delay:
+            time.sleep(self._config.delay)
+        self._begin()
+        wrapped = "(?: ?\n)?".join(map(re.escape, command.strip()))  # a shell may wrap a long line
+        echo = re.compile(self._line_start + wrapped if self._config.echo else "")
+        if not self._echoes_keys:
+            self.terminal.type(command + self._config.newline, self._pace)
+            return re.compile(echo.pattern + r" *(?=\n)") if self._config.echo else echo
+        self.terminal.type(command, self._pace)
+        if not self.terminal.wait_for(lambda: echo.search(self._fresh()), self._config.timeout):
+            self.terminal.type("\b" * len(command), self._pace)
+            raise self._garbled(command)
+        self.terminal.type(self._config.newline, 0)
+        return echo
+
+    def _garbled(self, command: str) -> BenchFault:
+        self._pace = max(self._pace, min(2 * self._pace or 0.001, SLOWEST_PACE))
+        return BenchFault(
+            f"{command!r} was echoed as {self._fresh()[:100]!r}. If the console loses characters, "
+            "raise pace; if it never echoes, set echo = false"
+        )
+
+    def _listen(self) -> None:
+        """Take in what the board has printed by itself."""
+        self.terminal.take_waiting()
+        self._look_for_reset()
+
+    def _look_for_reset(self) -> None:
+        if self._awake and self._config.banner and re.search(self._config.banner, self.terminal.text, re.MULTILINE):
+            self._was_reset = True
+        self.terminal.forget()
+
+    def _begin(self) -> None:
+        self._old = len(self.terminal.text)
+
+    def _fresh(self) -> str:
+        """The text since `_begin`, without log lines, which may cut into an echo or a reply anywhere."""
+        text, old = self.terminal.text, self._old
+        logs = re.finditer(f"(?:{self._config.log})\n", text) if self._config.log else ()
+        kept = []
+        for log in logs:
+            kept.append(text[old : max(log.start(), old)])
+            old = max(log.end(), old)
+        return "".join(kept) + text[old:]

@@ -1,0 +1,71 @@
+"""An instrument on a VISA resource."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+from labagent.driver import Snapshot
+from labagent.instrument.driver import Instrument
+from labagent.instrument.profile import keys_of
+from labagent.instrument.session import insist
+from labagent_visa.config import VisaTable
+from labagent_visa.link import VisaLink
+from labagent_visa.switches import StepSwitch, switched
+
+_SOURCE_LEVEL = re.compile(r"(?i):?(SOUR\w*:)?VOLT")
+
+
+class VisaDriver(Instrument[VisaTable]):
+    Model = VisaTable
+    Config = keys_of(VisaTable)
+    address_keys = ("resource", "library", "baud", "timeout", "delay")
+    profiles = Path(__file__).with_name("profiles")
+
+    def new_link(self) -> VisaLink:
+        return VisaLink(self.config, self.context)
+
+    def snapshot(self) -> Snapshot:
+        states = {switch.name: switch.state(self.session) for switch in self._switches}
+        dark = any(not states[switch.name] for switch in self._turned_on)
+        return super().snapshot() | {"switches": states, "dark": dark}
+
+    def cuts(self, snapshot: Snapshot, emergency: bool) -> list[Callable[[], None]]:
+        actions: list[Callable[[], None]] = []
+        for switch in reversed(self._switches):
+            if emergency or self._ends_off(switch, snapshot):
+                already_sent = not emergency and switch in self._in_safe
+                actions.append(partial(self._switch_off, switch, snapshot, already_sent))
+        return actions
+
+    def staying_on(self, snapshot: Snapshot) -> set[str]:
+        """A voltage that is set by hand counts unless the steps switch something, and leave it all off."""
+        if self._switches and all(self._ends_off(switch, snapshot) for switch in self._switches):
+            return super().staying_on(snapshot)
+        by_hand = {name: binding.write for name, binding in self.config.set.items() if not binding.output}
+        return super().staying_on(snapshot) | {
+            name for name, steps in by_hand.items() if any(_SOURCE_LEVEL.match(step.send or "") for step in steps)
+        }
+
+    @cached_property
+    def _turned_on(self) -> list[StepSwitch]:
+        lists = (self.config.prepare, self.config.recover, self.config.start, self.config.work)
+        return [switch for steps in lists for switch, on in switched(steps).items() if on]
+
+    @cached_property
+    def _in_safe(self) -> dict[StepSwitch, bool]:
+        return switched(self.config.safe)
+
+    @cached_property
+    def _switches(self) -> list[StepSwitch]:
+        return list(dict.fromkeys([*self._turned_on, *self._in_safe]))
+
+    def _ends_off(self, switch: StepSwitch, snapshot: Snapshot) -> bool:
+        return not self._in_safe.get(switch, snapshot["switches"][switch.name])
+
+    def _switch_off(self, switch: StepSwitch, snapshot: Snapshot, already_sent: bool) -> None:
+        """An instrument that cannot tell its state has at least answered since, so it got the command."""
+        if not already_sent:
+            insist(partial(switch.cut, self.session))
+        if snapshot["switches"][switch.name] is not None:
+            insist(partial(switch.verify_off, self.session))

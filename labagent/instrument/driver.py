@@ -1,0 +1,205 @@
+"""The phases of a device that takes text commands. A subclass supplies the link."""
+
+import copy
+import itertools
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import ClassVar, Literal, TypeVar
+
+from labagent.driver import Context, Driver, Identity, Snapshot, own
+from labagent.errors import BenchFault
+from labagent.instrument.checks import check_names, check_panel
+from labagent.instrument.link import Link
+from labagent.instrument.meters import Guards, Meters
+from labagent.instrument.panel import Panel
+from labagent.instrument.profile import with_profile
+from labagent.instrument.rehearsal import Rehearsal
+from labagent.instrument.session import Session, carry_on, insist
+from labagent.instrument.tables import DeviceTable, Step
+from labagent.knob import Knob
+from labagent.run import Metrics, Run
+from labagent.schema import Table, parse
+from labagent.space import Setting
+
+TableT = TypeVar("TableT", bound=DeviceTable)
+
+
+class Instrument(Driver[TableT]):
+    Model: type[TableT]
+    """The device's table with its profile merged in. `Config` only has its keys."""
+    profiles: ClassVar[Path]
+
+    def __init__(self, config: Table, context: Context) -> None:
+        table = with_profile(config.model_dump(exclude_unset=True), context.problem.base, self.profiles)
+        super().__init__(parse(self.Model, table), context)
+        problem = context.problem
+        self._knobs: dict[str, Knob] = {**problem.knobs, **problem.conditions}
+        check_names(self.config, self._knobs, problem.metrics)
+        self._part: str | None = None
+        self.needs_power = bool(self.config.needs_power)
+        self.link = self.new_link()
+        self._wire(Session(self.link, self.config, self._pause))
+        check_panel(self._panel, problem.conditions)
+
+    def new_link(self) -> Link:
+        raise NotImplementedError
+
+    def sets(self) -> Collection[str]:
+        return [name for name in self.config.set if name in self._knobs]
+
+    def reads(self) -> Collection[str]:
+        return list(self.config.read)
+
+    def describe(self, run: Run) -> list[str]:
+        rehearsal, understudy = Rehearsal(self.link, self.config), copy.copy(self)
+        understudy.context = replace(self.context, live=set())
+        understudy._wire(rehearsal)
+        understudy._part = understudy._read_part()
+        found = understudy.snapshot()
+        phases: dict[str, list[Callable[[], object]]] = {
+            "prepare": [partial(understudy.prepare, found)],
+            "each run": [
+                partial(understudy.apply, own(run.knobs | run.conditions, self)),
+                understudy.start,
+                partial(understudy.work, run),
+                understudy.stop,
+                understudy.read,
+            ],
+            "restore (to the values found, whatever they are)": [partial(understudy.restore, found)],
+            "safe": [partial(understudy.safe, found, False)],
+        }
+        rehearsal.lines.insert(0, "# look")
+        for title, actions in phases.items():
+            rehearsal.lines.append(f"# {title}")
+            for action in actions:
+                action()
+        return rehearsal.lines
+
+    def open(self) -> Identity:
+        identity = self.link.open()
+        self._part = self._part or self._read_part()  # later on it may answer only after `recover`
+        return replace(identity, part=self._part)
+
+    def snapshot(self) -> Snapshot:
+        snapshot = self._panel.snapshot()
+        self.session.vouch()
+        return snapshot
+
+    def stock(self, snapshot: Snapshot) -> Setting:
+        return self._panel.stock(snapshot)
+
+    def prepare(self, snapshot: Snapshot) -> None:
+        if (part := self._read_part()) != self._part:
+            raise BenchFault(f"it holds the part {part}, and no longer {self._part}", blameless=True)
+        self._watch, self.link.urgent = "powering up", False
+        self._panel.prepare(snapshot, self.context.problem.cases[0].conditions)
+        self._guards.check(all_due=True, powering_up=True)
+        self._watch = "on"
+
+    def recover(self) -> None:
+        self.session.run(self.config.recover, {})
+
+    def apply(self, values: Setting) -> Setting:
+        self._values = self._values | self._panel.apply(values)
+        self._guards.check(all_due=True)
+        return {name: self._values[name] for name in self.sets()}
+
+    def start(self) -> None:
+        self.session.run(self.config.start, self._values)
+        self._meters.start(self._values)
+
+    def work(self, run: Run) -> None:
+        self._values = run.conditions | self._panel.in_force()
+        self.session.run(self.config.work, self._values, blame_setting=True)
+
+    def stop(self) -> None:
+        self._meters.stop()
+        self.session.run(self.config.stop, self._values)
+
+    def read(self) -> Metrics:
+        self._guards.check(all_due=True)
+        metrics = self._meters.read(self._values)
+        self._panel.recheck()
+        self.session.vouch()
+        return metrics
+
+    def tick(self) -> None:
+        """A fault spoils the run but is not raised, which would end the watch: the next tick reconnects."""
+        watch, self._watch = self._watch, "off"  # a guard's own steps may wait, and a wait ticks
+        try:
+            if watch != "off":
+                self._guards.check(powering_up=watch == "powering up")
+                self._meters.sample()
+        except BenchFault as error:
+            self._meters.spoil(error)
+        finally:
+            self._watch = watch
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._watch = "off"
+        carry_on([partial(self._panel.restore, snapshot, dormant=False), partial(self._tell_live, snapshot)])
+
+    def safe(self, snapshot: Snapshot, emergency: bool) -> str | None:
+        self._watch = "off"
+        self.link.urgent = True
+        self.link.prepared()  # a reset no longer matters
+        outputs, cuts = self._panel.power_down(snapshot, emergency), self.cuts(snapshot, emergency)
+        if emergency:
+            carry_on([*outputs, *cuts, *self._each(itertools.takewhile(_is_quick, self.config.safe))])
+            return None
+        carry_on([*outputs, *self._each(self.config.safe), *cuts])
+        self._panel.restore(snapshot, dormant=True)
+        self._tell_live(snapshot)
+        self.session.vouch()
+        return self._farewell(snapshot)
+
+    def close(self) -> None:
+        self._watch = "off"
+        self.link.close()
+
+    def cuts(self, snapshot: Snapshot, emergency: bool) -> list[Callable[[], None]]:
+        """What switches off, and verifies, the outputs that only the device's steps know of."""
+        return []
+
+    def staying_on(self, snapshot: Snapshot) -> set[str]:
+        """The levels that `safe` leaves on."""
+        return self._panel.staying_on(snapshot)
+
+    def _read_part(self) -> str | None:
+        return str(self.session.fetch(self.config.part, "", {})) if self.config.part else None
+
+    def _each(self, steps: Iterable[Step]) -> list[Callable[[], None]]:
+        """A command gets a second try; a wait that was in vain does not."""
+        runs = ((step, partial(self.session.run, [step], {})) for step in steps)
+        return [partial(insist, run) if _is_quick(step) else run for step, run in runs]
+
+    def _tell_live(self, snapshot: Snapshot) -> None:
+        self.context.live.difference_update(f"{self.context.name}.{name}" for name in self.config.set)
+        self.context.live.update(f"{self.context.name}.{name}" for name in self.staying_on(snapshot))
+
+    def _farewell(self, snapshot: Snapshot) -> str | None:
+        lines = [line for output in self._panel.outputs.values() if (line := output.switch.when_off)]
+        if lines and self.context.live:
+            lines = [f"{', '.join(sorted(self.context.live))} may still be on: switch off before touching the part"]
+        blind = [name for name in self.sets() if name in self.context.problem.knobs and name not in snapshot["values"]]
+        lines += [f"{name} cannot be read and has no stock, so it keeps its last value" for name in blind]
+        return "; ".join(lines) or None
+
+    def _wire(self, session: Session) -> None:
+        self.session = session
+        self._panel = Panel(self.config, self._knobs, session)
+        self._meters = Meters(self.config, self.context.problem.metrics, session)
+        self._guards = Guards(self.config, session)
+        self._watch: Literal["off", "powering up", "on"] = "off"
+        self._values = self.context.problem.cases[0].conditions
+
+    def _pause(self, seconds: float) -> None:
+        self.wait(seconds)
+        if not self.context.clock.winding_down:
+            self.tick()  # `wait` does not, in a pause as short as a ramp's
+
+
+def _is_quick(step: Step) -> bool:
+    return step.wait is None and step.until is None and step.reset is None

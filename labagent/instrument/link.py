@@ -1,0 +1,97 @@
+"""What carries commands to a device and its replies back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from labagent.driver import Context, Identity
+from labagent.errors import BenchFault, LabagentError
+from labagent.instrument.transcript import Transcript
+
+ENCODING = "latin-1"  # every byte is a character, so a degree sign or line noise cannot raise
+
+
+class Refused(BenchFault):
+    """The device understood a command and would not do it. The link is still in step."""
+
+
+class Link(ABC):
+    """Any exchange that goes wrong drops the connection, and the next one makes a new one.
+
+    That is what keeps a late reply from answering a later query.
+    """
+
+    def __init__(self, context: Context, address: str) -> None:
+        self.address = address
+        self.clock = context.clock
+        self.transcript = Transcript(context)
+        self.urgent = False
+        """True while outputs are being switched off, which the alarm that asked for it must not cut short."""
+        self._connected = False
+
+    def heed_alarm(self) -> None:
+        if not self.urgent:
+            self.clock.sleep(0)
+
+    def open(self) -> Identity:
+        with self.exchange():
+            return self.identity()
+
+    def close(self) -> None:
+        self._connected = False
+        with suppress(Exception):  # a dead handle is released even if closing it complains
+            self.disconnect()
+        self.transcript.close()
+
+    @contextmanager
+    def exchange(self) -> Iterator[None]:
+        try:
+            if not self._connected:
+                self.transcript.note(f"connecting to {self.address}")
+                self.connect()
+                self._connected = True
+            yield
+        except Refused:
+            raise
+        except BaseException as error:
+            self.transcript.note(f"dropping the connection: {error}")
+            self.close()
+            # The libraries raise anything from termios.error to a bare Exception.
+            if isinstance(error, Exception) and not isinstance(error, LabagentError):
+                raise BenchFault(f"the link to {self.address} failed: {error}") from error
+            raise
+
+    @abstractmethod
+    def connect(self) -> None:
+        """Connect, get in step with the device and make sure that it is the same one as before."""
+
+    @abstractmethod
+    def disconnect(self) -> None: ...
+
+    @abstractmethod
+    def identity(self) -> Identity: ...
+
+    @abstractmethod
+    def send(self, command: str, timeout: float | None = None) -> None:
+        """Raises Refused if the device objects."""
+
+    @abstractmethod
+    def ask(self, command: str, timeout: float | None = None) -> str:
+        """The reply, with any unsolicited lines that cannot be told from it."""
+
+    @abstractmethod
+    def vouch(self) -> None:
+        """Raises BenchFault unless the replies so far can be trusted."""
+
+    def prepared(self) -> None:  # noqa: B027
+        """The device has been set up afresh: what befell it before no longer matters."""
+
+    def probe(self, query: str) -> str | None:
+        """The reply to a query that the device may not know."""
+        raise NotImplementedError
+
+    def ask_block(self, command: str, timeout: float | None = None) -> bytes:
+        raise NotImplementedError
+
+    def reset(self, how: str) -> None:
+        raise NotImplementedError
