@@ -27,8 +27,22 @@ class Station(Protocol):
     def close(self) -> Future[Handover]: ...
 
 
+class BenchLike(Protocol):
+    """A `Bench`, or a proxy for one on another PC."""
+
+    name: str
+
+    def open(self) -> Findings: ...
+
+    def measure(self, job: Job) -> Outcome: ...
+
+    def interrupt(self) -> None: ...
+
+    def close(self) -> Handover: ...
+
+
 class LocalStation:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: BenchLike) -> None:
         self.name, self._bench = bench.name, bench
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=f"bench {bench.name}")
 

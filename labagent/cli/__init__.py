@@ -45,14 +45,14 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
         raise typer.Exit
 
 
-def main() -> None:
+def main(commands: typer.Typer = app, name: str = "labagent") -> None:
     log_to_stderr()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="labagent")
+        commands(prog_name=name)
     except (LabagentError, OSError) as error:
         exit_code = error.exit_code if isinstance(error, LabagentError) else 1
-        print(f"labagent: {error}", file=sys.stderr)
+        print(f"{name}: {error}", file=sys.stderr)
         sys.exit(exit_code)
     except KeyboardInterrupt:
         sys.exit(130)
