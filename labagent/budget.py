@@ -29,10 +29,10 @@ def _moment(value: object) -> dt.time | dt.datetime:
 class Budget(Table):
     """Whichever ends first; confirmation is included."""
 
-    runs: StrictInt | None = Field(None, ge=1)
-    time: Seconds | None = Field(None, gt=0)
+    runs: StrictInt | None = Field(default=None, ge=1)
+    time: Seconds | None = Field(default=None, gt=0)
     until: Annotated[dt.time | dt.datetime, BeforeValidator(_moment)] | None = None
-    pairs: StrictInt = Field(5, ge=0, le=1000)
+    pairs: StrictInt = Field(default=5, ge=0, le=1000)
     """Pairs of finalist and stock per case, to confirm the winner; 0 leaves it unconfirmed."""
 
     @field_validator("pairs")

@@ -11,7 +11,7 @@ from typing import Any
 
 from labagent import ledger, plugins
 from labagent.bench import Findings
-from labagent.errors import Interrupted, LabagentError, RestoreFailed, StorageError
+from labagent.errors import InputError, Interrupted, LabagentError, RestoreFailed, StorageError
 from labagent.journal import LOG_NAME, STOP_NAME, Event
 from labagent.plugins import Notice
 from labagent.problem import Problem
@@ -43,12 +43,15 @@ def run_campaign(
         if study.done and not ledger.left_by(folder) and part in (None, *(study.journal.note("parts") or {}).values()):
             log.info("%s is finished already; a larger budget would let it go on", folder)
             return study.best()
+        told_before = study.schedule.told_runs
         try:
             with _awake(), Session(stations) as session:
                 session.open()
                 _begin(study, session.findings)
                 Runner(study, session).run(_Watch(study, folder, show))
         except LabagentError as error:
+            if isinstance(error, InputError) and study.schedule.told_runs == told_before:
+                raise  # a refusal leaves the folder as it was
             kind: Any = {Interrupted: "interrupted", RestoreFailed: "restore-failed"}.get(type(error), "failed")
             _end(study, Notice(kind, folder, str(error)))
             raise

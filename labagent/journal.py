@@ -9,9 +9,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic_core import from_json
+
 from labagent.errors import InputError, StorageError
 from labagent.lock import Lock
 from labagent.run import Run
+from labagent.schema import rebuild
 
 FILE_NAME, LOCK_NAME, LOG_NAME, STOP_NAME = (
     "journal.sqlite",
@@ -56,7 +59,7 @@ class Event:
 class Journal:
     def __init__(self, name: str, address: str, lock: Lock | None = None) -> None:
         self._name, self._lock = name, lock
-        self.closed = False
+        self.closed = self._has_written = False
         with self._errors():
             self._db = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
 
@@ -76,13 +79,15 @@ class Journal:
         except OSError as error:
             raise InputError(f"{folder}: cannot be a campaign folder: {error.strerror}") from None
         journal = _writers[path] = cls(str(folder / FILE_NAME), path.as_uri(), lock)
-        with journal._errors():
-            is_new = journal._is_new()
-            if not is_new and (damage := journal._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise sqlite3.DatabaseError(damage.splitlines()[-1])
-            journal._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-            if is_new:
-                journal._db.executescript(_SCHEMA)
+        try:
+            with journal._errors():
+                if journal._is_new():
+                    journal._db.executescript(_SCHEMA)
+                elif (damage := journal._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                    raise sqlite3.DatabaseError(damage.splitlines()[-1])
+        except BaseException:
+            journal.close()
+            raise
         return journal
 
     @classmethod
@@ -100,7 +105,7 @@ class Journal:
 
     def save(self, *runs: Run, event: Event | None = None, **notes: Any) -> None:
         """All or nothing."""
-        with self._errors(), self._db:
+        with self._writing():
             self._db.executemany(_SAVE_RUN, map(_row, runs))
             if event:
                 self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", tuple(vars(event).values()))
@@ -109,7 +114,7 @@ class Journal:
 
     def clear(self) -> None:
         """Forget a false start, in which nothing was measured."""
-        with self._errors(), self._db:
+        with self._writing():
             self._db.execute("DELETE FROM runs")
             self._db.execute("DELETE FROM notes")
 
@@ -120,7 +125,11 @@ class Journal:
 
     def runs(self) -> list[Run]:
         with self._errors():
-            runs = [_run(row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM runs ORDER BY number")]
+            rows = self._db.execute(f"SELECT {_COLUMNS} FROM runs ORDER BY number")
+            try:
+                runs = rebuild(list[Run], map(_fields, rows)) or []
+            except (ValueError, TypeError):
+                raise sqlite3.DatabaseError("a run cannot be read") from None
             if runs and runs[-1].number != len(runs):
                 raise sqlite3.DatabaseError("some runs are missing")
             return runs
@@ -140,7 +149,7 @@ class Journal:
         if self.closed:
             return
         self.closed = True
-        if self._lock:
+        if self._has_written:
             with contextlib.suppress(sqlite3.Error):  # at rest it is one file, which opens on read-only media
                 self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE;")
         self._db.close()
@@ -154,7 +163,18 @@ class Journal:
             raise InputError(f"{self._name}: is some other program's database; choose another folder")
         if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
             raise InputError(f"{self._name}: has format {version}, from a newer labagent; upgrade labagent")
+        if self.note("problem") is None and self._db.execute("SELECT 1 FROM runs").fetchone():
+            raise sqlite3.DatabaseError("its problem is missing")
         return False
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._errors():
+            if not self._has_written:  # not before, so that a journal which proves damaged stays untouched
+                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+                self._has_written = True
+            with self._db:
+                yield
 
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:
@@ -175,9 +195,6 @@ def _row(run: Run) -> list[Any]:
     return [json.dumps(getattr(run, name)) if name in _JSON_FIELDS else getattr(run, name) for name in _RUN_FIELDS]
 
 
-def _run(row: tuple[Any, ...]) -> Run:
-    run = Run(
-        *(json.loads(cell) if name in _JSON_FIELDS else cell for name, cell in zip(_RUN_FIELDS, row, strict=True))
-    )
-    run.is_stock = bool(run.is_stock)
-    return run
+def _fields(row: tuple[Any, ...]) -> dict[str, Any]:
+    named = dict(zip(_RUN_FIELDS, row, strict=True))
+    return named | {name: from_json(named[name]) for name in _JSON_FIELDS}

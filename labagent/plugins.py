@@ -112,7 +112,7 @@ def announce(notice: Notice) -> None:
 
 def _call(hook: str, **arguments: Any) -> list[Catalogue]:
     """Call the plugins one by one, so that a broken one does not stop the rest."""
-    answers = []
+    answers: list[Catalogue] = []
     for implementation in getattr(manager().hook, hook).get_hookimpls():
         try:
             answer = implementation.function(*(arguments[name] for name in implementation.argnames))

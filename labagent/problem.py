@@ -102,7 +102,7 @@ class Problem:
         if isinstance(source, Mapping):
             return cls(source)
         with within(source):
-            return cls(_read_toml(Path(source)), Path(source).resolve().parent, str(source))
+            return cls(read_toml(Path(source)), Path(source).resolve().parent, str(source))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Problem, (self.table, self.base, self.source)
@@ -142,20 +142,20 @@ class Problem:
                 raise InputError(f"metrics.{name}: low ({metric.low}) is above high ({metric.high}); swap them")
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"a campaign file may have {MAX_FILE_BYTES:,} bytes; this one has more")
+            raise InputError(f"a file of this kind may have {MAX_FILE_BYTES:,} bytes; this one has more")
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(f"cannot read the campaign file: {error.strerror}") from None
+        raise InputError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError("is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         hint = "; put text with backslashes in 'single quotes'" if "\\" in str(error) or "hex" in str(error) else ""
         raise InputError(f"is not valid TOML: {error}{hint}") from None
     except RecursionError:
-        raise InputError("is nested too deeply to be a campaign file") from None
+        raise InputError("is nested too deeply") from None
 
 
 def _space(file: FileTable) -> Space:

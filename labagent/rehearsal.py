@@ -73,7 +73,8 @@ def _rehearse(problem: Problem, station: Station, findings: Findings) -> Rehears
         baseline.observe(run)
         readings.observe(run)
         if run.status == "failed":
-            trouble = f"{'stock' if run.is_stock else 'the middle setting'} fails in case {problem.cases[case].name}: {run.why}"
+            subject = "stock" if run.is_stock else "the middle setting"
+            trouble = f"{subject} fails in case {problem.cases[case].name}: {run.why}"
             if problem.goal.needs_stock:
                 raise BenchFault(f"{trouble}; the goal compares with stock")
             rehearsal.warnings.append(trouble)

@@ -113,7 +113,7 @@ class Schedule:
 
     def follow(self, plan: Plan | None) -> None:
         """Confirm by this plan; with none, search."""
-        self.confirmation = plan and Confirmation(self._problem, self.baseline, plan, self.search.shortlist)
+        self.confirmation = Confirmation(self._problem, self.baseline, plan, self.search.shortlist) if plan else None
 
     @property
     def _runs_per_pair(self) -> int:

@@ -1,9 +1,10 @@
 """Tables of a campaign file, with errors that name the key and the remedy."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import (
     BaseModel,
@@ -63,6 +64,7 @@ class Table(BaseModel):
 
 
 T = TypeVar("T")
+_adapter = functools.cache(TypeAdapter)
 TableT = TypeVar("TableT", bound=Table)
 
 
@@ -92,7 +94,7 @@ def _describe(error: ErrorDetails, key: str) -> str:
 
 def rebuild(kind: type[T], stored: object) -> T | None:
     """The dataclass that was stored as JSON, if one was."""
-    return None if stored is None else TypeAdapter(kind).validate_python(stored)
+    return None if stored is None else cast(T, _adapter(cast(Hashable, kind)).validate_python(stored))
 
 
 @contextmanager

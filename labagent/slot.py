@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 from labagent import ledger
 from labagent.devices import build_driver
 from labagent.driver import Context, Device, Driver, Identity, Snapshot
-from labagent.errors import BenchFault, Interrupted, LabagentError
+from labagent.errors import BenchFault, LabagentError
 from labagent.lock import Lock
 from labagent.problem import Problem
 
@@ -62,7 +62,7 @@ class Slot:
             try:
                 return phase(*arguments)
             except LabagentError as error:
-                if not isinstance(error, Interrupted) and error is not self.driver.context.clock.alarm:
+                if error is not self.driver.context.clock.alarm and not str(error).startswith(f"{self.name}: "):
                     error.args = (f"{self.name}: {error}",)
                 raise
             except OSError as error:
@@ -115,7 +115,7 @@ class Slot:
                 problem=problem.table,
                 base=str(problem.base),
                 file=Path(problem.source).name,
-                folder=context.folder and str(context.folder.resolve()),
+                folder=str(context.folder.resolve()) if context.folder else None,
                 part=context.part,
             )
             entry.write()

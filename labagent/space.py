@@ -95,7 +95,7 @@ class Space:
             for rule in self.rules:
                 rows = broken[~self._obeys(rule, points[broken])]
                 columns = sorted(self.column[name] for name in rule.names)
-                points[np.ix_(rows, columns)] = rng.random((len(rows), len(columns)))
+                points[rows[:, None], columns] = rng.random((len(rows), len(columns)))
             broken = broken[~self.legal(points[broken])]
         return np.delete(points, broken, axis=0)
 

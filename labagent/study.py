@@ -1,6 +1,7 @@
 """Ask, tell, best. A study knows no hardware; whatever it hands out or hears is journalled first."""
 
 import math
+import shutil
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -42,11 +43,14 @@ class Study:
         self._guard = threading.RLock()
         self._reports = Throttle(0.25)
         self._given: Setting | None = None
+        made_folder = self.folder if self.folder and not self.folder.exists() else None
         self.journal = Journal.for_writing(self.folder)
         try:
             self._resume() if self.journal.counts()["ok"] else self._begin(self.problem.stock({}))
         except BaseException:
             self.journal.close()
+            if made_folder:
+                shutil.rmtree(made_folder, ignore_errors=True)
             raise
 
     @property
@@ -58,6 +62,7 @@ class Study:
         with self._guard:
             schedule = self.schedule
             schedule.parts.setdefault(bench, None)
+            self._journal_news()
             while not self.done:
                 run = schedule.waiting(bench)
                 if not run or schedule.blame.must_wait(run):
@@ -134,6 +139,7 @@ class Study:
     def retire(self, bench: str) -> None:
         """This bench takes no more runs. Its search runs go to the others."""
         with self._guard:
+            self._journal_news()
             self.schedule.parts.pop(bench, None)
             for run in [run for run in self.schedule.pending.values() if run.bench == bench]:
                 self.schedule.out.discard(run.number)
@@ -176,13 +182,11 @@ class Study:
         self.close()
 
     def _begin(self, stock: Setting | None) -> None:
-        """Until a run has worked, the file may change freely: earlier runs count only if it has not."""
-        same = (self.journal.note("problem"), self.journal.note("stock")) == (self.problem.table, stock)
-        if not same and self.journal.counts()["failed"]:
-            as_journalled(self.problem, self.journal.note("problem"), self.folder)
-        elif not same:
+        """A false start, which has learned nothing, gives way to a corrected file."""
+        changed = (self.journal.note("problem"), self.journal.note("stock")) != (self.problem.table, stock)
+        if changed and not any(run.status == "failed" and not run.is_stock for run in self.journal.runs()):
             self.journal.clear()
-            self.journal.save(problem=self.problem.table, stock=stock)
+            self.journal.save(problem=self.problem.table, base=str(self.problem.base), stock=stock)
         self._resume()
 
     def _resume(self) -> None:
@@ -196,18 +200,20 @@ class Study:
         latest = max((run.finished for run in runs), default=0.0)
         self.allowance = Allowance(budget, deadline or budget.deadline(time.time()), self._spent, latest)
         with within(self.problem.source):
+            if not runs and self.allowance.seconds_left() <= 0:
+                raise InputError(f"budget.until: {budget.until} has passed; give a later time")
             self.schedule = Schedule(self.problem, note("stock"), self.allowance, rebuild(Plan, note("plan")))
         self.schedule.replay(runs)
         self._result = rebuild(Result, note("result"))
-        notes = {
+        # Journalled with the first ask, so that a resume which the bench refuses changes nothing.
+        self._news: dict[str, Any] = {
             "problem": self.problem.table,
             "base": str(self.problem.base),
             "deadline": self.allowance.deadline,
         }
         if budget_before != budget_now and self.schedule.confirmation and self._is_worth_reopening():
             self.schedule.confirmation = self._result = None
-            notes |= {"plan": None, "result": None, "progress": None}
-        self.journal.save(**notes)
+            self._news |= {"plan": None, "result": None}
 
     def _is_worth_reopening(self) -> bool:
         if self._result and self._result.verdict == "unconfirmed":
@@ -247,7 +253,13 @@ class Study:
         self.schedule.out.add(run.number)
         return replace(run, knobs=dict(run.knobs), conditions=dict(run.conditions))
 
+    def _journal_news(self) -> None:
+        if self._news and not self.done:
+            self.journal.save(**self._news)
+            self._news = {}
+
     def _own(self, run: Run) -> Run:
+        self._journal_news()
         if run.number not in self.schedule.pending:
             raise InputError(f"run {run.number} is not out: it was told already, or it is another study's")
         return self.schedule.pending[run.number]
@@ -270,5 +282,5 @@ class Study:
 
     def _report(self) -> None:
         """Journal the progress, for `status`."""
-        if self.folder:
+        if self.folder and not self._news:
             self.journal.save(progress=asdict(self.progress()))
