@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import platform
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from importlib import metadata
@@ -12,7 +13,7 @@ from typing import Any
 from labagent import ledger, plugins
 from labagent.bench import Findings
 from labagent.errors import InputError, Interrupted, LabagentError, RestoreFailed, StorageError
-from labagent.journal import LOG_NAME, STOP_NAME, Event
+from labagent.journal import FILE_NAME, LOG_NAME, STOP_NAME, Event, Journal
 from labagent.plugins import Notice
 from labagent.problem import Problem
 from labagent.rehearsal import stock_differences
@@ -58,6 +59,15 @@ def run_campaign(
         result = study.best()
         _end(study, Notice("finished", folder, result.sentence()))
         return result
+
+
+def note_restored(folder: Path) -> None:
+    """Tell a crashed campaign's folder, if it is still there and sound, that its devices are back."""
+    if (folder / FILE_NAME).exists():
+        with contextlib.suppress(LabagentError):
+            with contextlib.closing(Journal.for_writing(folder)) as journal:
+                journal.save(event=Event(time.time(), "restored"))
+            plugins.announce(Notice("restored", folder, "the devices were put back"))
 
 
 def stations_for(

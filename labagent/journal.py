@@ -5,7 +5,7 @@ import json
 import sqlite3
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from labagent.errors import InputError, StorageError
 from labagent.lock import Lock
+from labagent.result import Progress
 from labagent.run import Run
 from labagent.schema import rebuild
 
@@ -28,6 +29,7 @@ _SCHEMA = f"""
 BEGIN;
 CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE events (time REAL, kind TEXT, bench TEXT, run INTEGER, message TEXT, seconds REAL);
+CREATE TABLE trail (runs INTEGER PRIMARY KEY, elapsed REAL, objective REAL);
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY, knobs TEXT, conditions TEXT, "case" INTEGER, role TEXT, is_stock INTEGER,
     bench TEXT, part TEXT, attempt INTEGER, status TEXT, metrics TEXT, applied TEXT, why TEXT, strikes INTEGER,
@@ -41,12 +43,13 @@ _RUN_FIELDS = [field.name for field in fields(Run)]
 _JSON_FIELDS = {"knobs", "conditions", "metrics", "applied", "memo"}
 _COLUMNS = ", ".join(f'"{name}"' for name in _RUN_FIELDS)
 _SAVE_RUN = f"INSERT OR REPLACE INTO runs ({_COLUMNS}) VALUES ({', '.join('?' * len(_RUN_FIELDS))})"
+_SAVE_NOTE = "INSERT OR REPLACE INTO notes VALUES (?, ?)"
 _writers: weakref.WeakValueDictionary[Path, "Journal"] = weakref.WeakValueDictionary()
 
 
 @dataclass(frozen=True)
 class Event:
-    """Something on the timeline: a start, fault, pause, set-aside or end."""
+    """Something on the timeline: a start, fault, pause, set-aside, end or later restore."""
 
     time: float
     kind: str
@@ -110,7 +113,14 @@ class Journal:
             if event:
                 self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", tuple(vars(event).values()))
             for key, value in notes.items():
-                self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))
+                self._db.execute(_SAVE_NOTE, (key, json.dumps(value)))
+
+    def save_progress(self, progress: Progress) -> None:
+        with self._writing():
+            self._db.execute(_SAVE_NOTE, ("progress", json.dumps(asdict(progress))))
+            if progress.result.objective is not None:
+                step = progress.runs, progress.elapsed, progress.result.objective
+                self._db.execute("INSERT OR REPLACE INTO trail VALUES (?, ?, ?)", step)
 
     def clear(self) -> None:
         """Forget a false start, in which nothing was measured."""
@@ -137,6 +147,10 @@ class Journal:
     def events(self) -> list[Event]:
         with self._errors():
             return [Event(*row) for row in self._db.execute("SELECT * FROM events ORDER BY rowid")]
+
+    def trail(self) -> list[tuple[int, float, float]]:
+        with self._errors():
+            return self._db.execute("SELECT * FROM trail ORDER BY runs").fetchall()
 
     def counts(self) -> dict[str, int]:
         """The runs of each status, and the bench faults."""

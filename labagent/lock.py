@@ -32,7 +32,8 @@ class Lock:
 def is_held(path: Path) -> bool:
     with contextlib.suppress(OSError):  # nobody writes to a read-only folder
         try:
-            FileLock(path).acquire(timeout=0).lock.release()
+            if path.exists():
+                FileLock(path).acquire(timeout=0).lock.release()
         except Timeout:
             return True
     return False

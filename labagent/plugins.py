@@ -29,7 +29,7 @@ Kind = Literal["driver", "optimizer", "example", "export", "inspector", "sample"
 class Notice:
     """News of a campaign. `progress` follows a finished run, at most every few seconds."""
 
-    kind: Literal["progress", "finished", "failed", "interrupted", "restore-failed"]
+    kind: Literal["progress", "finished", "failed", "interrupted", "restore-failed", "restored"]
     folder: Path
     message: str
 

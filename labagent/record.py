@@ -1,13 +1,15 @@
-"""A campaign folder, read. It takes no lock, so it is safe while the campaign runs."""
+"""A campaign folder, read. It holds no lock, so it is safe while the campaign runs."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
+from labagent import ledger
 from labagent.driver import Device
-from labagent.journal import Event, Journal
+from labagent.journal import LOCK_NAME, Event, Journal
+from labagent.lock import is_held
 from labagent.problem import Problem
 from labagent.result import Progress, Result
 from labagent.run import Run
@@ -30,9 +32,13 @@ class Record:
     versions: dict[str, str]
     runs: list[Run]
     events: list[Event]
+    trail: list[tuple[int, float, float]]
+    """The best objective so far, as it was estimated after so many runs and seconds."""
+    state: Literal["running", "finished", "stopped"]
 
     @classmethod
     def load(cls, folder: str | PathLike[str], *, with_runs: bool = True) -> Self:
+        running = is_held(Path(folder, LOCK_NAME))
         journal = Journal.for_reading(Path(folder))
         try:
             note = journal.note
@@ -50,6 +56,8 @@ class Record:
                 versions=note("versions") or {},
                 runs=journal.runs() if with_runs else [],
                 events=journal.events() if with_runs else [],
+                trail=journal.trail() if with_runs else [],
+                state="running" if running else "finished" if progress.phase == "done" else "stopped",
             )
         finally:
             journal.close()
@@ -58,6 +66,11 @@ class Record:
     def result(self) -> Result:
         """The final answer, or else the best so far."""
         return self.progress.result
+
+    @property
+    def not_put_back(self) -> list[str]:
+        """The devices that a crash or a failed restore left changed, as far as this user's ledger knows."""
+        return [] if self.state == "running" else [entry.name for entry in ledger.left_by(self.folder)]
 
     @cached_property
     def metric_names(self) -> list[str]:

@@ -70,7 +70,7 @@ class Result:
         gain = ""
         if self.gain and self.gain.interval and all(m.holds for case in self.cases for m in case.margins):
             low, high = map(self.amount, self.gain.interval)
-            gain = f" The gain over stock is {self.amount(self.gain.mean)} (95% interval {low} to {high})."
+            gain = f" Its gain over stock is {self.amount(self.gain.mean)} (95% interval {low} to {high})."
         return f"{self.verdict}: {self.why}.{gain}"
 
     def amount(self, amount: float) -> str:

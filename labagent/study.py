@@ -283,4 +283,4 @@ class Study:
     def _report(self) -> None:
         """Journal the progress, for `status`."""
         if self.folder and not self._news:
-            self.journal.save(progress=asdict(self.progress()))
+            self.journal.save_progress(self.progress())

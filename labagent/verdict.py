@@ -57,7 +57,9 @@ def final(problem: Problem, confirmation: Confirmation, stock: Stock) -> Result:
             return _judge(problem, attempt, stock, confirmation.stock_works)
     if first and first.feasible:
         why = "the budget left no room to confirm it; raise the budget, or run `labagent verify`"
-        return provisional(problem, first, stock, why if problem.budget.pairs else "budget.pairs is 0")
+        return provisional(
+            problem, first, stock, why if problem.budget.pairs else "confirmation is turned off by budget.pairs = 0"
+        )
     result = provisional(problem, first, stock, "no setting that was tried worked and met the limits")
     return (
         replace(stock.answer(result), verdict="no-gain") if stock.acceptable else replace(result, verdict="infeasible")

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from labagent.cli import benches, folders, starting
+from labagent.cli import benches, folders, law, starting, surrogates
 from labagent.cli.logs import log_to_stderr
 from labagent.errors import LabagentError
 
@@ -32,8 +32,10 @@ for command in (
     folders.export,
     benches.restore,
     starting.sample,
+    surrogates.surrogates,
 ):
     app.command()(command)
+app.add_typer(law.app, name="law")
 
 
 @app.callback(invoke_without_command=True)

@@ -94,6 +94,7 @@ def restore(
 ) -> None:
     """Put the devices back after a crash, without resuming."""
     from labagent import ledger
+    from labagent.campaign import note_restored
     from labagent.restore import finish_restores
     from labagent.session import on_signals
 
@@ -106,5 +107,7 @@ def restore(
         raise RestoreFailed(handover.problems)
     done = [f"put back {entry.name} ({entry.identity.id})" for entry in entries]
     print(*(done or ["nothing to put back"]), *handover.lines, sep="\n")
+    for folder in {entry.folder for entry in entries if entry.folder}:
+        note_restored(Path(folder))
     for other in ledger.entries():
         log.warning("%s is in use or left changed by %s", other.identity.id, other.folder or other.file)

@@ -16,18 +16,13 @@ def status(folder: Folder, as_json: Annotated[bool, typer.Option("--json", help=
     import dataclasses
     import json
 
-    from labagent import ledger
     from labagent.cli.display import progress_line, result_text
-    from labagent.journal import LOCK_NAME
-    from labagent.lock import is_held
     from labagent.record import Record
 
-    running = is_held(folder / LOCK_NAME) if (folder / LOCK_NAME).exists() else False
     record = Record.load(folder, with_runs=False)
     counts = record.counts
     progress = dataclasses.replace(record.progress, runs=counts["ok"] + counts["failed"] + counts["dropped"])
-    changed = [] if running else [entry.name for entry in ledger.left_by(folder)]
-    state = "running" if running else "finished" if progress.phase == "done" else "stopped"
+    state, changed = record.state, record.not_put_back
     if as_json:
         facts = {
             "state": state,
@@ -49,7 +44,7 @@ def stop(folder: Folder) -> None:
     from labagent.journal import LOCK_NAME, STOP_NAME
     from labagent.lock import is_held
 
-    if not (folder / LOCK_NAME).exists() or not is_held(folder / LOCK_NAME):
+    if not is_held(folder / LOCK_NAME):
         raise InputError(f"{folder}: no campaign is running there")
     (folder / STOP_NAME).touch()
     print(f"asked the campaign in {folder} to confirm its best setting and finish")
