@@ -10,6 +10,7 @@ from labagent.run import Metrics, Run
 from labagent.space import Setting
 
 FIRST_GAP, LONGEST_GAP = 8, 64
+QUIET_GROWTH = 6  # of the gap with each repeat, in place of doubling, while stock reads the same every time
 HARMLESS_DRIFT = 0.003  # of the level
 _DRIFT_RATIOS = np.array([1e-4, 3e-3, 3e-2, 0.3, 3.0])  # drift variance per run, over noise variance
 
@@ -46,14 +47,23 @@ class Track:
         """The standard deviation of one reading; None until some case has been read twice."""
         if not self.repeats or (level := self.level(case)) is None:
             return None
-        return math.sqrt(self._weights @ self._squares / self.repeats) * (level if self.in_logs else 1)
+        return math.sqrt(self._variance()) * (level if self.in_logs else 1)
+
+    def is_quiet(self) -> bool:
+        """Whether noise and drift together have been harmless so far."""
+        return self._variance() <= self._harmless() ** 2
 
     def steady_for(self) -> float:
         """After how many runs drift is expected to outgrow both noise and what is harmless."""
-        variance = float(self._weights @ self._squares) / max(self.repeats, 1)
+        variance = self._variance()
         drift = variance * math.exp(self._weights @ np.log(_DRIFT_RATIOS))
-        harmless = HARMLESS_DRIFT * (1 if self.in_logs else max(map(abs, self._first.values())))
-        return max(variance, harmless**2) / drift if drift and self.repeats > 1 else math.inf
+        return max(variance, self._harmless() ** 2) / drift if drift and self.repeats > 1 else math.inf
+
+    def _variance(self) -> float:
+        return float(self._weights @ self._squares) / max(self.repeats, 1)
+
+    def _harmless(self) -> float:
+        return HARMLESS_DRIFT * (1 if self.in_logs else max(map(abs, self._first.values())))
 
     def _reset(self) -> None:
         guesses = len(_DRIFT_RATIOS)
@@ -148,6 +158,7 @@ class Baseline:
 
     def gap(self, bench: str) -> float:
         """How many runs may pass before stock is read again: more as the bench proves steady."""
-        proven = FIRST_GAP * 2 ** min(self.repeats(bench), 8)
+        is_quiet = all(track.is_quiet() for track in self._tracks[bench].values())
+        proven = FIRST_GAP * (QUIET_GROWTH if is_quiet else 2) ** min(self.repeats(bench), 8)
         steady = min((track.steady_for() for track in self._tracks[bench].values()), default=math.inf)
         return max(FIRST_GAP, min(proven, steady, LONGEST_GAP))

@@ -16,7 +16,11 @@ from labagent.optimizers.base import Request
 RULED_OUT = 0.01  # a setting with less chance than this of being the best is not run again
 MOST_REPEATS = 6  # runs of one setting in one case
 QUICK_CHECK = 8  # cases; a favourite that owes more gets only every other run
+NOISE_CHECK_RUNS = 12
+SUSPICIOUS = 3.0  # standard deviations better than the other readings predict
+SETTLING_RUNS = 3  # before a reading is suspected, its neighbours get a chance to bear it out
 LEADERS = 5
+SHORT_LIST = 8
 CANDIDATES = 200  # a round, for a single case
 
 
@@ -41,7 +45,7 @@ class Choice:
             self._expect_pending()
 
     def best(self, candidates: Candidates, tips: Floats) -> Option | None:
-        if option := self._check_favourite():
+        if option := self._check_favourite() or self._repeat_favourite():
             return option
         options = [option for option in (self._revisit(), self._newcomer(candidates, tips)) if option]
         return max(options, key=lambda option: option.score, default=None)
@@ -63,13 +67,15 @@ class Choice:
         if not len(points) or scores[0] == -np.inf:
             points = candidates.remaining(self._coverage.is_new, count, rng)
         else:
-            points = points[:1]
+            points = points[:SHORT_LIST][scores[:SHORT_LIST] > -np.inf]
         return self._pick(Outlook(self._model, points), True) if len(points) else None
 
     def _score_new(self, points: Floats) -> Floats:
         scores = np.full(len(points), -np.inf)
         if (is_new := self._coverage.is_new(points)).any():
-            scores[is_new] = self._scores(Outlook(self._model, points[is_new]), True).max(axis=1)
+            outlook = Outlook(self._model, points[is_new])
+            clarity = (outlook.clarity(self._model.metrics, self._bench) * self._appeal).max(axis=1)
+            scores[is_new] = outlook.promise(self._best) + np.log(clarity + 1e-12)
         return scores
 
     def _check_favourite(self) -> Option | None:
@@ -83,6 +89,15 @@ class Choice:
         if not is_ending and is_owed.sum() > QUICK_CHECK and self._request.rng.random() < 0.5:
             return None
         return self._pick(self._known, (np.arange(len(self._runs)) == first)[:, None] & is_owed)
+
+    def _repeat_favourite(self) -> Option | None:
+        """Once to learn the noise, if stock has not shown it; and where a lone reading looks too good."""
+        history, first = self._history, self._standings.order[0]
+        setting = self._standings.settings[first]
+        is_open = (self._runs[first] == 1) & (self._appeal > 0)
+        if history.repeats or len(history) < NOISE_CHECK_RUNS or self._request.pending:
+            is_open &= self._standings.model.suspicions(setting, older_than=SETTLING_RUNS) > SUSPICIOUS
+        return Option(0.0, history.points[setting], int(np.argmax(is_open))) if is_open.any() else None
 
     def _revisit(self) -> Option | None:
         outlook = self._known

@@ -18,13 +18,17 @@ FAR = 5.0
 class Features:
     """One row per setting."""
 
+    points: Floats
     apart: Floats
     """Columns in which distance is measured."""
     effects: Floats
     """Columns that each add an effect of their own."""
 
     def __getitem__(self, rows: Ints) -> "Features":
-        return Features(self.apart[rows], self.effects[rows])
+        return Features(self.points[rows], self.apart[rows], self.effects[rows])
+
+    def joined(self, other: "Features") -> "Features":
+        return Features(*map(np.vstack, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -71,13 +75,17 @@ class Encoder:
     def __call__(self, points: Floats) -> Features:
         """A row of NaN stands for a stock that is no point of the space: it resembles nothing else."""
         elsewhere = np.isnan(points[:, 0])
-        features = self._encode(np.where(elsewhere[:, None], 0.5, points))
-        features.apart[elsewhere], features.effects[elsewhere] = FAR, 0.0
-        return features
+        apart, effects = self._encode(np.where(elsewhere[:, None], 0.5, points))
+        apart[elsewhere], effects[elsewhere] = FAR, 0.0
+        return Features(points, apart, effects)
 
-    def _encode(self, points: Floats) -> Features:
+    def most_telling(self, weights: Floats, count: int) -> Ints:
+        """The ordered knobs whose positions have the greatest of these weights of the `apart` columns."""
+        return self._ordered[np.argsort(-weights[: len(self._ordered)], kind="stable")[:count]]
+
+    def _encode(self, points: Floats) -> tuple[Floats, Floats]:
         position = points[:, self._ordered] - 0.5
-        waves = np.cos(np.pi * WAVES * points[:, self._wavy, None]) * (WAVES[0] / WAVES)
+        waves = np.cos(np.pi * WAVES * points[:, self._wavy, None], dtype=np.float32) * (WAVES[0] / WAVES)
         chosen = np.zeros((len(points), self._first_level[-1]))
         rows = np.arange(len(points))
         for first, (index, borders) in zip(self._first_level, self._borders.items(), strict=False):
@@ -88,7 +96,7 @@ class Encoder:
             180**0.5 * (position**2 - 1 / 12),
             waves.reshape(len(points), len(self._wavy) * len(WAVES)),
         ]
-        return Features(np.hstack([position, *discrete]), np.hstack([*smooth, *discrete]))
+        return np.hstack([position, *discrete]), np.hstack([*smooth, *discrete])
 
 
 def _is_ordered(knob: Knob) -> bool:

@@ -34,6 +34,8 @@ class Sample:
     case_distances: Floats
     is_noisy: bool
     is_warped: bool
+    warp: Warp | None = None
+    """To use in place of one that is fitted to the readings."""
 
     @cached_property
     def membership(self) -> Floats:
@@ -49,19 +51,19 @@ class Sample:
 class Process:
     """The process at given hyperparameters, conditioned on a sample."""
 
-    def __init__(self, sample: Sample, prior: Prior, causes: Floats, warp: Warp | None = None) -> None:
+    def __init__(self, sample: Sample, prior: Prior, causes: Floats) -> None:
         self.sample, self._prior, self.causes = sample, prior, causes
         self.hyper = hyper = prior.values(causes)
-        self.warp = warp or Warp(sample.readings, hyper["softness"].item() if sample.is_warped else NO_WARP)
+        self.warp = sample.warp or Warp(sample.readings, hyper["softness"].item() if sample.is_warped else NO_WARP)
         self.slopes = self.warp.slopes(sample.readings)
         self.settings = SettingKernel(hyper, sample.features)
         self.cases = CaseKernel(hyper, sample.case_distances)
         self.errors = ErrorKernel(hyper, sample.where, self.slopes, sample.is_noisy)
         self._between_cases = self._spread_out(self.cases.matrix)
-        covariance = self.settings.matrix * self._between_cases + self.errors.matrix
-        covariance += self._spread_out(sample.offsets)
+        self.covariance = self.settings.matrix * self._between_cases + self._spread_out(sample.offsets)
+        covariance = self.covariance + self.errors.matrix
         covariance[np.diag_indices_from(covariance)] += JITTER + sample.doubts
-        self.precision, self._log_determinant = _invert(covariance)
+        self.precision, self._log_determinant = invert(covariance)
         self.residuals = self.warp(sample.readings) - self.expected(sample.hints)
         self.weights = self.precision @ self.residuals
 
@@ -102,9 +104,7 @@ class Process:
 
         sample = replace(
             old,
-            features=Features(
-                joined(old.features.apart, features.apart), joined(old.features.effects, features.effects)
-            ),
+            features=old.features.joined(features)[order],
             where=Circumstances(
                 joined(old.where.cases, cases),
                 joined(old.where.benches, zeros),
@@ -113,8 +113,9 @@ class Process:
             readings=joined(old.readings, readings),
             hints=joined(old.hints, hints),
             doubts=joined(old.doubts, zeros),
+            warp=self.warp,
         )
-        return Process(sample, self._prior, self.causes, self.warp)
+        return Process(sample, self._prior, self.causes)
 
     def drift(self) -> float:
         """How far the benches now read, on average, from their mean over the sample."""
@@ -213,7 +214,7 @@ class Predictor:
         return explained
 
 
-def _invert(covariance: Floats) -> tuple[Floats, float]:
+def invert(covariance: Floats) -> tuple[Floats, float]:
     """The inverse and the log of the determinant."""
     factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
     if failed or not np.isfinite(factor.diagonal()).all():

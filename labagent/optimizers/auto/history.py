@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labagent.knob import Floats
 from labagent.optimizers.auto.features import Ints
@@ -76,6 +77,10 @@ class History:
         self.worked = np.append(self.worked, [run.status == "ok" for run in runs])
         readings = [[run.metrics.get(name, np.nan) for name in self.metrics] for run in runs]
         self.readings = np.vstack([self.readings, np.where(self.worked[-len(runs) :, None], readings, np.nan)])
+
+    def is_usable(self) -> NDArray[np.bool_]:
+        """For each row, whether its setting is a point of the space that has never failed."""
+        return (self.setting != ELSEWHERE) & ~np.isin(self.setting, list(self.failed))
 
     def ages(self, rows: Ints) -> Floats:
         """How many runs each row's bench has taken since."""

@@ -6,60 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from labagent.knob import Floats
-from labagent.optimizers.auto import gp
+from labagent.optimizers.auto import gp, outliers
 from labagent.optimizers.auto.features import Features, Ints
+from labagent.optimizers.auto.hints import SHIFTED_KNOBS, Hints
 from labagent.optimizers.auto.history import History
 from labagent.optimizers.auto.kernel import Circumstances
+from labagent.optimizers.auto.scale import Nature, Scale, without_bench_offsets
 from labagent.optimizers.auto.terrain import Terrain
 
 DARING = 1.0
 INHERIT = 0.7
 ROOM = 1.0
-OUTLIER = 3.5  # standard deviations from what the other readings predict
-
-
-@dataclass(frozen=True)
-class Nature:
-    """What is known of a metric besides its readings."""
-
-    worse: int
-    """1 if the goal dislikes high readings, -1 if low ones, 0 if it depends."""
-    is_relative: bool = False
-    """Whether the goal compares it with stock's."""
-    is_noisy: bool = True
-    is_repeatable: bool = False
-    """Whether a reading is the truth about its setting and case."""
-
-
-class Scale:
-    """Puts readings where they add up: in logs if positive, worse when higher, and from stock's level."""
-
-    def __init__(self, readings: Floats, cases: Ints, is_stock: NDArray[np.bool_], count: int, nature: Nature) -> None:
-        self._least = readings.min()
-        # Logs of a metric that is to be raised from near zero would promise absurd gains.
-        self._in_logs = self._least > (0.02 * readings.max() if nature.worse < 0 and self._least > 0 else 0)
-        self._sign = nature.worse or 1
-        self.levels = np.zeros(count)
-        plain = self(readings, cases)
-        levels = np.full(count, np.median(plain))
-        for case in np.unique(cases):
-            rows = cases == case
-            levels[case] = plain[rows & is_stock].mean() if is_stock[rows].any() else plain[rows].mean()
-        if nature.is_relative or np.var(plain - levels[cases]) < np.var(plain) / 4:
-            self.levels = levels
-
-    def __call__(self, readings: Floats, cases: Ints | slice = slice(None)) -> Floats:
-        if self._in_logs:
-            readings = np.log(np.maximum(readings, self._least / 100))
-        return np.asarray(self._sign * readings - self.levels[cases])
-
-    def inverse(self, scaled: Floats) -> Floats:
-        """The last axis holds the cases."""
-        readings = self._sign * (scaled + self.levels)
-        return np.asarray(np.exp(np.minimum(readings, 300)) if self._in_logs else readings)
+SHIFT_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -109,7 +69,7 @@ class MetricModel:
     ) -> None:
         order = np.argsort(history.case[rows], kind="stable")
         rows, readings = rows[order], readings[order]
-        self._terrain, self._nature, self._hints, self.rows = terrain, nature, hints, rows
+        self._terrain, self._nature, self._earlier, self.rows = terrain, nature, hints, rows
         self._stock_setting, self._readings = history.stock, readings
         self._settings, cases, is_stock = history.setting[rows], history.case[rows], history.is_stock[rows]
         self.is_one_sided = nature.worse != 0
@@ -118,31 +78,51 @@ class MetricModel:
         self._stock = terrain.encode(history.points_of(self._settings[is_stock][:1])) if is_stock.any() else None
         self._scale = Scale(readings, cases, is_stock, terrain.case_count, nature)
         where = Circumstances(cases, history.bench[rows], history.ages(rows))
-        scaled = _without_bench_offsets(self._scale(readings, cases), where, is_stock)
+        scaled = without_bench_offsets(self._scale(readings, cases), where, is_stock)
         features = terrain.encode(history.points_of(self._settings))
-        self._hint_offsets: Floats = np.zeros((terrain.case_count, len(hints)))
-        hinted = self._hinted(features)[np.arange(len(rows)), cases]
-        for case in np.flatnonzero(self.is_read) if hints else ():
-            self._hint_offsets[case] = np.median((hinted - scaled[:, None])[cases == case], axis=0)
-        self.prior = terrain.prior(len(hints), len(history.benches))
+        self._prior = terrain.prior(len(hints), len(history.benches))
         if hints:
-            self.prior = self.prior.centred_on(
-                INHERIT * np.mean([hint.process.causes[: self.prior.lasting] for hint in hints], axis=0)
-            )
+            lessons = [hint.process.causes[: self._prior.lasting] for hint in hints]
+            self._prior = self._prior.centred_on(INHERIT * np.mean(lessons, axis=0))
+        unhinted, doubts = np.zeros((len(rows), 0)), np.zeros(len(rows))
         self._sample = gp.Sample(
-            features, where, scaled, hinted - self._hint_offsets[cases], np.zeros(len(rows)),
-            terrain.case_distances, nature.is_noisy, is_warped=nature.worse != 0,
-        )  # fmt: skip
+            features,
+            where,
+            scaled,
+            unhinted,
+            doubts,
+            terrain.case_distances,
+            not nature.is_repeatable,
+            self.is_one_sided,
+        )
 
-    def fit(self, causes: Sequence[float], steps: int) -> list[float]:
-        """Rounded, to keep memos short."""
-        return list(gp.fit(self._sample, self.prior, self._padded(causes), steps).round(2).tolist())
+    def fit(self, fitted: Sequence[float], steps: int) -> Floats:
+        """Improve on an earlier fit, which holds the hints' shifts and then the causes of the hyperparameters."""
+        shifts, causes = self._split(fitted)
+        hints, process = self._process(shifts, causes)
+        for _ in range(SHIFT_STEPS if self._earlier else 0):
+            shifts = hints.refined_shifts(process)
+            hints, process = self._process(shifts, causes)
+        return np.append(shifts, gp.fit(process.sample, self._prior, causes, steps))
 
-    def condition(self, causes: Sequence[float]) -> None:
+    def condition(self, fitted: Sequence[float]) -> None:
         """Make it ready to predict."""
-        process = gp.Process(self._sample, self.prior, self._padded(causes))
+        self._hinted, process = self._process(*self._split(fitted))
         self._drift = process.drift()
         self._adopt(process)
+
+    def _split(self, fitted: Sequence[float]) -> tuple[Floats, Floats]:
+        count = SHIFTED_KNOBS * len(self._earlier)
+        return np.append(fitted, np.zeros(count))[:count], self._prior.padded(fitted[count:])
+
+    def _process(self, shifts: Floats, causes: Floats) -> tuple[Hints, gp.Process]:
+        hints = Hints(self._terrain, self._earlier, self._scale, self._sample, shifts)
+        process = gp.Process(replace(self._sample, hints=hints.at_readings), self._prior, causes)
+        if self._nature.is_known_noisy:
+            doubts = outliers.doubts(process, self._settings * self._terrain.case_count + self._sample.where.cases)
+            if doubts.any():
+                process = gp.Process(replace(process.sample, doubts=doubts), self._prior, causes)
+        return hints, process
 
     def imagining(self, features: Features, cases: Ints) -> "MetricModel":
         """As it would be if these settings had read what it expects in these cases."""
@@ -157,10 +137,6 @@ class MetricModel:
     def _adopt(self, process: gp.Process) -> None:
         anchor = self._stock if self._nature.is_relative else None
         self.process, self._predictor = process, gp.Predictor(process, self._terrain.shares, anchor)
-
-    def _padded(self, causes: Sequence[float]) -> Floats:
-        """A bench that has joined since the fit starts from the prior."""
-        return np.append(causes, np.zeros(self.prior.size))[: self.prior.size]
 
     def forecast(self, features: Features, settings: Ints | None = None) -> Forecast:
         """`settings` are their indices in the history, if they have been run."""
@@ -181,7 +157,7 @@ class MetricModel:
         hyper, warp = self.process.hyper, self.process.warp
         variance = hyper["noise"] * warp.slopes(warp.inverse(warped)) ** 2 + hyper["scatter"]
         factor = 1.0 if bench is None else hyper["bench_noise"][bench]
-        return np.asarray(self._nature.is_noisy * factor * variance + gp.JITTER)
+        return np.asarray(self._sample.is_noisy * factor * variance + gp.JITTER)
 
     def as_read(self, values: Floats) -> Floats:
         """A count stays whole, and a metric that rests at zero returns there, so that `errors == 0` can hold."""
@@ -205,13 +181,6 @@ class MetricModel:
     def _is_whole(self) -> bool:
         return bool((self._readings == np.rint(self._readings)).all())
 
-    def _hinted(self, features: Features) -> Floats:
-        """[setting, case, hint]"""
-        hinted = np.zeros((len(features.apart), self._terrain.case_count, len(self._hints)))
-        for index, hint in enumerate(self._hints):
-            hinted[:, :, index] = self._scale(hint.expected(features))
-        return hinted - self._hint_offsets
-
     def _exact(self, settings: Ints) -> Floats:
         exact = np.full((len(settings), self._terrain.case_count), np.nan)
         if self._nature.is_repeatable:
@@ -224,14 +193,3 @@ class MetricModel:
         if self._nature.is_relative:
             known[settings == self._stock_setting] = np.where(self.has_stock, self.stock, np.nan)
         return known
-
-
-def _without_bench_offsets(scaled: Floats, where: Circumstances, is_stock: NDArray[np.bool_]) -> Floats:
-    """Remove what stock shows of each bench's offset, before the warp distorts it. The process finds the rest."""
-    benches, cases, stock = where.benches[is_stock], where.cases[is_stock], scaled[is_stock]
-    if len(set(benches.tolist())) < 2:
-        return scaled
-    excess = stock - (np.bincount(cases, stock) / np.maximum(np.bincount(cases), 1))[cases]
-    size = where.benches.max() + 1
-    offsets = np.bincount(benches, excess, size) / np.maximum(np.bincount(benches, minlength=size), 1)
-    return np.asarray(scaled - offsets[where.benches])

@@ -8,50 +8,59 @@ import numpy as np
 from labagent.expression import STOCK
 from labagent.goal import goal_values
 from labagent.knob import Floats
+from labagent.optimizers.auto import ranking
+from labagent.optimizers.auto.failure import FailureModel
 from labagent.optimizers.auto.features import Ints
-from labagent.optimizers.auto.history import History
-from labagent.optimizers.auto.metric import MetricModel, Nature
+from labagent.optimizers.auto.history import ELSEWHERE, History
+from labagent.optimizers.auto.metric import MetricModel
+from labagent.optimizers.auto.scale import Nature
 from labagent.optimizers.auto.terrain import Terrain
 
-FAILURE = "(failure)"  # modelled like a metric that reads 1 when a run fails; no metric can have this name
-MOST_ROWS = 360
-SHRINK = 2.0
-Causes = Mapping[str, Sequence[float]]
-Hints = Mapping[str, Sequence[MetricModel]]
+FAILURE = "(failure)"  # its key in a fit; no metric can have this name
+LARGEST_SURPRISE = 2.5  # so that no single run decides how two metrics are related
+UNRELATED_RUNS = 2.0  # the weight of the prior belief that they are not
+
+Fit = Mapping[str, Sequence[float]]
 
 
 class Model:
-    """`leaders` are settings whose surroundings must not be forgotten when the history is too long."""
+    """`leaders` are settings whose surroundings must not be forgotten when the history is too long.
 
-    def __init__(self, terrain: Terrain, history: History, leaders: Sequence[int], hints: Hints) -> None:
+    `earlier` are the models of other campaigns. It predicts once `condition` has been called.
+    """
+
+    def __init__(self, terrain: Terrain, history: History, leaders: Sequence[int], earlier: Sequence["Model"]) -> None:
         self.terrain, self.history = terrain, history
-        self.metrics: dict[str, MetricModel] = {}
-        if not leaders and len(history) > MOST_ROWS:
-            leaders = _best_read(terrain, history)
-        rows = choose_rows(history, np.flatnonzero(history.worked), leaders)
-        self.settings = np.array(sorted({*history.setting[rows].tolist()} - history.failed - {-1}), dtype=np.intp)
+        leaders = [leader for leader in leaders if leader not in history.failed]
+        if not leaders and len(history) > ranking.MOST_ROWS:
+            leaders = list(ranking.best_read(terrain.problem, history, 3))
+        rows = ranking.thinned(history, np.flatnonzero(history.worked), leaders)
+        self.settings: Ints = np.unique(history.setting[rows[history.is_usable()[rows]]])
         """The working settings that it has learned from."""
-        for column, name in enumerate(history.metrics):
-            readings = history.readings[rows, column]
-            if (read := ~np.isnan(readings)).any():
-                repeatable = history.repeats > 0 and name not in history.noisy
-                relative = STOCK + name in terrain.problem.goal.names
-                nature = Nature(self._worse(name, rows), relative, not repeatable, repeatable)
-                self._add(name, rows[read], readings[read], nature, hints)
-        if history.failed:
-            rows = choose_rows(history, np.flatnonzero(history.setting >= 0), leaders)
-            self._add(FAILURE, rows, 1.0 - history.worked[rows], Nature(worse=0, is_repeatable=True), hints)
+        self.metrics: dict[str, MetricModel] = {}
+        readings = dict(zip(history.metrics, history.readings[rows].T, strict=True))
+        for name, column in readings.items():
+            if (read := ~np.isnan(column)).any():
+                hints = [model.metrics[name] for model in earlier if name in model.metrics]
+                nature = self._nature(name, readings)
+                self.metrics[name] = MetricModel(terrain, history, rows[read], column[read], nature, hints)
+        self.failure: FailureModel | None = None
+        warnings = [model.failure for model in earlier if model.failure]
+        if history.failed or warnings:
+            rows = ranking.thinned(history, np.flatnonzero(history.setting != ELSEWHERE), leaders)
+            self.failure = FailureModel(terrain, history, rows, warnings)
 
-    def fit(self, causes: Causes, steps: int) -> dict[str, list[float]]:
-        return {name: model.fit(causes.get(name, ()), steps) for name, model in self.metrics.items()}
+    def fit(self, fit: Fit, steps: int) -> Fit:
+        """A better fit than this one; rounded, to keep memos short."""
+        return {name: part.fit(fit.get(name, ()), steps).round(2).tolist() for name, part in self._parts.items()}
 
-    def condition(self, causes: Causes) -> None:
-        for name, model in self.metrics.items():
-            model.condition(causes.get(name, ()))
+    def condition(self, fit: Fit) -> None:
+        for name, part in self._parts.items():
+            part.condition(fit.get(name, ()))
         surprises = np.zeros((len(self.metrics), len(self.history)))
-        for row, (name, model) in zip(surprises, self.metrics.items(), strict=True):
-            row[model.rows] = np.clip(model.process.surprises(), -2.5, 2.5) * (name != FAILURE)
-        products = surprises @ surprises.T + SHRINK * np.eye(len(surprises))
+        for row, model in zip(surprises, self.metrics.values(), strict=True):
+            row[model.rows] = np.clip(model.process.surprises(), -LARGEST_SURPRISE, LARGEST_SURPRISE)
+        products = surprises @ surprises.T + UNRELATED_RUNS * np.eye(len(surprises))
         self._correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
 
     def regression(self, name: str, others: Sequence[str]) -> Floats:
@@ -62,72 +71,38 @@ class Model:
         columns = [places[other] for other in others]
         return np.linalg.solve(self._correlations[np.ix_(columns, columns)], self._correlations[places[name], columns])
 
+    def suspicions(self, setting: int, older_than: int) -> Floats:
+        """In each case, how surprisingly well this setting has read in any noisy metric, in standard deviations."""
+        history, suspicions = self.history, np.zeros(self.terrain.case_count)
+        for name in history.noisy & self.metrics.keys():
+            model = self.metrics[name]
+            own = (history.setting[model.rows] == setting) & (model.rows < len(history) - older_than)
+            np.maximum.at(suspicions, history.case[model.rows[own]], -model.process.surprises()[own])
+        return suspicions
+
     def imagining(self, points: Floats, cases: Ints) -> "Model":
         """As it would be if these runs had read what it expects."""
         imagined, features = copy(self), self.terrain.encode(points)
         imagined.metrics = {name: model.imagining(features, cases) for name, model in self.metrics.items()}
         return imagined
 
-    def _add(self, name: str, rows: Ints, readings: Floats, nature: Nature, hints: Hints) -> None:
-        self.metrics[name] = MetricModel(self.terrain, self.history, rows, readings, nature, hints.get(name, ()))
+    @property
+    def _parts(self) -> dict[str, MetricModel | FailureModel]:
+        return {**self.metrics, **({FAILURE: self.failure} if self.failure else {})}
 
-    def _worse(self, name: str, rows: Ints) -> int:
-        """Sweep one metric over its readings, with all else typical, and see which way the goal turns."""
+    def _nature(self, name: str, readings: dict[str, Floats]) -> Nature:
+        """Sweeps the metric over its readings, with all else typical, to see which way the goal turns."""
         problem, history = self.terrain.problem, self.history
-        readings = {
-            metric: np.sort(column[~np.isnan(column)])
-            for metric, column in zip(history.metrics, history.readings[rows].T, strict=True)
-        }
-        typical = {metric: column[len(column) // 4] if len(column) else 1.0 for metric, column in readings.items()}
-        setting = (
-            history.settings[self.settings[0]]
-            if len(self.settings)
-            else problem.space.decode(np.full(len(problem.space), 0.5))
-        )
-        values = goal_values(typical | {name: readings[name]}, typical, setting, problem.cases[0].conditions)
+        ordered = {metric: np.sort(column[~np.isnan(column)]) for metric, column in readings.items()}
+        typical = {metric: column[len(column) // 4] if len(column) else 1.0 for metric, column in ordered.items()}
+        setting, conditions = history.settings[self.settings[0]], problem.cases[0].conditions
+        values = goal_values(typical | {name: ordered[name]}, typical, setting, conditions)
         sweeps = [problem.goal.loss(values), *(-limit.margin(values) for limit in problem.goal.limits)]
         with np.errstate(invalid="ignore"):
             steps = np.concatenate([np.diff(np.atleast_1d(sweep)) for sweep in sweeps])
-        return int((steps > 0).any()) - int((steps < 0).any())
-
-
-def _best_read(terrain: Terrain, history: History, count: int = 3) -> list[int]:
-    """Leaders by the raw readings, for a history that no model has yet ranked."""
-    problem, scores = terrain.problem, np.full(len(history), np.inf)
-    usable = history.worked & (history.setting >= 0) & ~np.isin(history.setting, list(history.failed))
-    for case in np.unique(history.case[usable]):
-        rows = np.flatnonzero(usable & (history.case == case))
-        stock = np.flatnonzero(history.worked & history.is_stock & (history.case == case))
-        typical = np.median(history.readings[stock if len(stock) else rows], axis=0)
-        values = goal_values(
-            dict(zip(history.metrics, history.readings[rows].T, strict=True)),
-            dict(zip(history.metrics, typical, strict=True)),
-            problem.space.columns(
-                history.points[history.setting[rows]], problem.goal.names.intersection(problem.knobs)
-            ),
-            problem.cases[case].conditions,
+        return Nature(
+            worse=int((steps > 0).any()) - int((steps < 0).any()),
+            is_relative=STOCK + name in problem.goal.names,
+            is_known_noisy=name in history.noisy,
+            is_repeatable=history.repeats > 0 and name not in history.noisy,
         )
-        ranks = np.broadcast_to(problem.goal.loss(values), len(rows)).argsort().argsort()
-        scores[rows] = ranks / len(rows) + sum(limit.margin(values) < 0 for limit in problem.goal.limits)
-    best = np.argsort(scores, kind="stable")[:count]
-    return list(history.setting[best[usable[best]]].tolist())
-
-
-def choose_rows(history: History, rows: Ints, leaders: Sequence[int]) -> Ints:
-    """At most about MOST_ROWS: the latest, stock's latest, some from all times, and those nearest a leader."""
-    if len(rows) <= MOST_ROWS:
-        return rows
-    kept = np.zeros(len(rows), dtype=bool)
-    kept[-MOST_ROWS // 6 :] = kept[:: 6 * len(rows) // MOST_ROWS] = True
-    stock = np.flatnonzero(history.is_stock[rows])[::-1]
-    kept[stock[: MOST_ROWS // 12]] = True
-    kept[stock[np.unique(history.case[rows[stock]], return_index=True)[1]]] = True
-    kept[np.unique(history.case[rows], return_index=True)[1]] = True
-    if leaders:
-        points, centres = history.points, history.points[list(leaders)]
-        squares = np.einsum("ij,ij->i", points, points)
-        distances = (squares + (squares[list(leaders), None] - 2 * centres @ points.T)).min(axis=0)
-        nearness = np.where(kept | history.is_stock[rows], np.inf, distances[history.setting[rows]])
-        room = max(MOST_ROWS - int(kept.sum()), MOST_ROWS // 3)
-        kept[np.argpartition(nearness, room)[:room]] = True
-    return rows[kept]

@@ -18,6 +18,7 @@ from labagent.optimizers.auto.choice import LEADERS, Choice
 from labagent.optimizers.auto.coverage import Coverage
 from labagent.optimizers.auto.history import History
 from labagent.optimizers.auto.model import Model
+from labagent.optimizers.auto.ranking import best_read
 from labagent.optimizers.auto.standings import Standings
 from labagent.optimizers.auto.terrain import Terrain
 from labagent.optimizers.auto.warm import WarmStart
@@ -30,7 +31,6 @@ log = logging.getLogger(__name__)
 
 OPENING_RUNS = 5
 WARM_RUNS = 2
-NOISE_CHECK_RUNS = 12  # with no repeat by then, as when there is no stock, the best setting is run again
 REFIT_GROWTH, LONGEST_REFIT_GAP = 0.1, 50
 FIT_STEPS = 12
 FINALISTS = 5
@@ -93,7 +93,7 @@ class Auto(Optimizer[AutoOptions]):
             try:
                 return self._judge(self._fit)[1].finalists(FINALISTS)
             except np.linalg.LinAlgError:
-                return self._judge(NO_FIT)[1].finalists(FINALISTS)
+                return list(best_read(self.problem, self._history, FINALISTS).values())
 
     @property
     def _stock(self) -> Any:
@@ -112,11 +112,7 @@ class Auto(Optimizer[AutoOptions]):
                 "causes": self._new_model().fit(fit["causes"], FIT_STEPS),
             }
         model, standings = self._judge(fit)
-        leaders = memo["leaders"] = standings.settings[standings.order[:LEADERS]].tolist()
-        if not history.repeats and len(history) >= NOISE_CHECK_RUNS and not request.pending:
-            case = history.cases_of[leaders[0]][-1]
-            if appeal[case]:
-                return Proposal(history.settings[leaders[0]], case, memo)
+        memo["leaders"] = standings.settings[standings.order[:LEADERS]].tolist()
         unread = np.bincount(history.case[history.worked], minlength=len(appeal)) == 0
         unread[coverage.pending_cases] = False
         for weights in (appeal * unread, appeal, 1 / (1 + self._case_costs.costs(request))):
@@ -150,7 +146,7 @@ class Auto(Optimizer[AutoOptions]):
         return Proposal(space.decode(points[np.argmax(gaps)]), int(np.argmax(appeal / (1 + runs))))
 
     def _new_model(self) -> Model:
-        return Model(self._terrain, self._history, self._leaders, self._warm.hints)
+        return Model(self._terrain, self._history, self._leaders, self._warm.models)
 
     def _judge(self, fit: dict[str, Any]) -> tuple[Model, Standings]:
         """Both follow from the history and the fit alone, so keeping the latest changes no answer."""

@@ -1,24 +1,25 @@
 """The goal, applied to predictions: how good settings may be, and how likely they are to be allowed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_ndtr, ndtri
+from scipy.special import stdtrit
 
 from labagent.expression import STOCK
 from labagent.goal import Limit
 from labagent.knob import Floats
 from labagent.optimizers.auto.features import Ints
 from labagent.optimizers.auto.metric import Forecast
-from labagent.optimizers.auto.model import FAILURE, Model
+from labagent.optimizers.auto.model import Model
 
 WIDENING = 1.7  # draws are spread this much wider than the prediction, and weighted back, to see into its tails
+TAILS = 6.0  # degrees of freedom: a fitted process is surprised more often than a normal distribution would be
 BEYOND_DRAWS = 1e-7
-FAILURE_DREAD = 2
-FAIL_AT = 0.5
+DREAD, GROWING_DREAD = 0.5, 6.0
+LATELY = 10  # runs
 Chances = list[tuple[list[str], Floats]]
 """For each limit, and for working at all: its metrics, and the log of its chance by [setting, case]."""
 
@@ -31,9 +32,10 @@ def draws(dimensions: int) -> tuple[Floats, Floats]:
     count = 31 if dimensions == 1 else 89
     strides = np.array([pow(34, power, count) if power else 1 for power in range(dimensions)])
     lattice = (np.outer(np.arange(count), strides) / count + 0.5) % 1  # a Korobov lattice
-    widening = 1 + (WIDENING - 1) / dimensions**0.5
-    steps = widening * ndtri(lattice)
-    weights = np.exp(-0.5 * (1 - widening**-2) * (steps**2).sum(axis=1))
+    reach = stdtrit(3, lattice)
+    steps = (1 + (WIDENING - 1) / dimensions) * reach
+    # The density that is wanted, over the one that the draws have.
+    weights = ((1 + steps**2 / TAILS) ** (-(TAILS + 1) / 2) * (1 + reach**2 / 3) ** 2).prod(axis=1)
     return steps, weights / weights.sum()
 
 
@@ -45,6 +47,7 @@ class Outlook:
         self._shape = len(points), model.terrain.case_count
         features = model.terrain.encode(points)
         self._forecasts = {name: each.forecast(features, settings) for name, each in model.metrics.items()}
+        self._log_working = model.failure.log_working(features, settings) if model.failure else None
         self._metrics = self._metrics_in(self._problem.goal.objective.names)
         self._counted = self._cases_reading(self._metrics)
         self._weights = draws(len(self._metrics))[1]
@@ -71,11 +74,18 @@ class Outlook:
     def promise(self, best: float | None) -> Floats:
         """The log of the expected improvement, where a broken limit counts as none."""
         if best is None:
-            return self.log_feasible
+            return self.log_feasible - self._dread()
         gains = best - self.losses
         worth = np.maximum(gains, 0) * self._weights[:, None]
         improvement = worth.sum(axis=0) + _beyond(gains) * (gains.max(axis=0) - gains[0]) + 1e-300
-        return np.asarray(np.log(improvement) + self._jointly(self._chances(self._given(worth))))
+        return np.asarray(np.log(improvement) + self._jointly(self._chances(self._given(worth))) - self._dread())
+
+    def _dread(self) -> Floats | float:
+        """A failed run teaches nothing of the metrics and may crash the device: shun it, the more so of late."""
+        if self._log_working is None:
+            return 0.0
+        lately = 1 - self._model.history.worked[-LATELY:].mean()
+        return np.asarray(-(DREAD + GROWING_DREAD * lately) * self._log_working.min(axis=1))
 
     def _given(self, worth: Floats) -> dict[str, Forecast]:
         """The forecasts, given that the objective improves: less power than expected means more time."""
@@ -112,15 +122,16 @@ class Outlook:
             np.exp(np.min([np.zeros(self._shape), *(logs for _, logs in self._log_chances)], axis=(0, 2)))
         )
 
+    def clarity(self, metrics: Collection[str], bench: int | None) -> Floats:
+        """The greatest share of any of these metrics' uncertainty that a run would remove: [setting, case]."""
+        shares = [self._forecasts[name].clarity(bench) for name in metrics if name in self._forecasts]
+        return np.asarray(np.max(shares, axis=0)) if shares else np.ones(self._shape)
+
     def usefulness(self, best: float, bench: int | None) -> Floats:
         """How much of what is in doubt about a setting a run in each case would settle, from 0 to 1."""
         stakes = [(metrics, -np.expm1(logs)) for metrics, logs in self._log_chances]
         stakes.append((self._metrics, self._objective_stakes(best) * self._counted + 1e-9))
-        clarity = {name: forecast.clarity(bench) for name, forecast in self._forecasts.items()}
-        settled = sum(
-            stake * np.max([np.zeros(self._shape), *(clarity[m] for m in metrics if m in clarity)], axis=0)
-            for metrics, stake in stakes
-        )
+        settled = sum(stake * self.clarity(metrics, bench) for metrics, stake in stakes)
         return np.asarray(settled / np.sum([stake for _, stake in stakes], axis=0).max(axis=1, keepdims=True))
 
     def _objective_stakes(self, best: float) -> Floats:
@@ -154,11 +165,8 @@ class Outlook:
 
     def _chances(self, forecasts: dict[str, Forecast]) -> Chances:
         chances = [self._log_chance(limit, forecasts) for limit in self._problem.goal.limits]
-        if forecast := self._forecasts.get(FAILURE):
-            centre = forecast.at(0.0)
-            chances.append(
-                ([FAILURE], FAILURE_DREAD * log_ndtr((FAIL_AT - centre) / (forecast.at(1.0) - centre + 1e-9)))
-            )
+        if self._log_working is not None:
+            chances.append(([], self._log_working))
         return chances
 
     def _log_chance(self, limit: Limit, forecasts: dict[str, Forecast]) -> tuple[list[str], Floats]:
@@ -193,7 +201,10 @@ class Outlook:
         return cases
 
     def _unison(self, metrics: list[str]) -> Floats:
-        return np.min([np.ones(len(self.points)), *(self._forecasts[m].prediction.unison for m in metrics)], axis=0)
+        return np.min(
+            [np.ones(len(self.points)), *(self._forecasts[m].prediction.unison for m in metrics)],
+            axis=0,
+        )
 
 
 @cache

@@ -28,7 +28,7 @@ class Belief(NamedTuple):
 
 # Weights of squared distances, and variances of effects, each before division by the number of knobs.
 APART = {
-    "position": Belief(6.0, 1.0, 1.0),
+    "position": Belief(10.0, 1.0, 1.0),
     "level": Belief(0.1, 1.5, 1.0),
     "switch": Belief(0.7, 1.0, 1.0),
     "alignment": Belief(0.3, 1.0, 1.0),
@@ -41,9 +41,9 @@ EFFECTS = {
     "switch": Belief(0.3, 1.0, 1.0),
     "alignment": Belief(0.3, 1.0, 1.0),
 }
-RELEVANCE = 1.2  # the spread that all weights of one knob share
+RELEVANCE = 0.9  # the spread that all weights of one knob share
 SINGLES = {
-    "smooth": Belief(0.6, 1.0),
+    "smooth": Belief(1.2, 1.0),
     "rough": Belief(0.03, 1.5),
     "pairs": Belief(0.1, 1.5),
     "sharing": Belief(1.0, 1.5),  # the odds that an effect is common to all cases
@@ -90,6 +90,10 @@ class Prior:
         centred = copy(self)
         centred._mean = self._mean + self._forward @ np.append(lasting_causes, np.zeros(self.size - self.lasting))
         return centred
+
+    def padded(self, causes: Sequence[float]) -> Floats:
+        """Causes that a fit lacks, as for a bench that has joined since, start from the prior."""
+        return np.append(causes, np.zeros(self.size))[: self.size]
 
     def values(self, causes: Floats) -> dict[str, Floats]:
         logs = self._mean + self._forward @ causes

@@ -16,7 +16,7 @@ class Standings:
     """First those inside every limit, by loss; then those that probably are; then the nearest misses."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self.model = model
         self.settings = model.settings
         self.outlook = outlook = Outlook(model, model.history.points[model.settings], model.settings)
         self.is_feasible = outlook.weakest >= 0.5
@@ -31,14 +31,14 @@ class Standings:
 
     def _fallback(self) -> float:
         """The loss that is left if a finalist is rejected: stock's, or else a poor setting's."""
-        history = self._model.history
+        history = self.model.history
         if history.stock is None:
             return float(np.quantile(self.outlook.loss, 0.75))
         stock = np.array([history.stock])
-        return float(Outlook(self._model, history.points_of(stock), stock).loss[0])
+        return float(Outlook(self.model, history.points_of(stock), stock).loss[0])
 
     def finalists(self, count: int) -> list[Finalist]:
-        sign, settings = self._model.terrain.problem.goal.sign, self._model.history.settings
+        sign, settings = self.model.terrain.problem.goal.sign, self.model.history.settings
         return [
             Finalist(settings[self.settings[at]], sign * float(self.outlook.loss[at]), bool(self.is_feasible[at]))
             for at in self.order[:count]

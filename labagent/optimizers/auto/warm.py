@@ -1,6 +1,5 @@
 """A warm start: a model of each earlier campaign, whose predictions become hints for the new models."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import numpy as np
 from labagent.errors import InputError
 from labagent.knob import Floats
 from labagent.optimizers.auto.history import History
-from labagent.optimizers.auto.metric import MetricModel
 from labagent.optimizers.auto.model import Model
 from labagent.optimizers.auto.standings import Standings
 from labagent.optimizers.auto.terrain import Terrain
@@ -20,8 +18,7 @@ WINNERS = 3  # of each earlier campaign
 
 class WarmStart:
     def __init__(self, terrain: Terrain, paths: Sequence[Path]) -> None:
-        self.hints: dict[str, list[MetricModel]] = defaultdict(list)
-        """For each metric, the earlier campaigns' models of it."""
+        self.models: list[Model] = []
         winners = [self._learn(terrain, path) for path in paths]
         by_rank = [each[rank] for rank in range(WINNERS) for each in winners if rank < len(each)]
         self.winners: Floats = np.reshape(by_rank, (len(by_rank), len(terrain.problem.space)))
@@ -36,10 +33,9 @@ class WarmStart:
         history.digest()
         if not history.has_working_setting:
             raise InputError(f"{path}: has no setting that worked; leave it out")
-        model = Model(terrain, history, [], {})
+        model = Model(terrain, history, [], [])
         model.condition(model.fit({}, FIT_STEPS))
-        for name, metric in model.metrics.items():
-            self.hints[name].append(metric)
+        self.models.append(model)
         standings = Standings(model)
         points = history.points[standings.settings[standings.order]]
         return points[terrain.problem.space.legal(points)][:WINNERS]
