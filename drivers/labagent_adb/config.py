@@ -43,9 +43,9 @@ Positive = Annotated[Seconds, Field(gt=0)]
 
 class Binding(Table):
     file: PhonePath | None = None
-    prop: Name | None = Field(None, alias="property")
+    prop: Name | None = Field(default=None, alias="property")
     setting: Annotated[str, _shaped(r"(system|secure|global)/[\w.:-]+", "global/low_power")] | None = None
-    element: int | None = Field(None, ge=0)
+    element: int | None = Field(default=None, ge=0)
     write_only: bool = False
 
     @model_validator(mode="after")
@@ -65,7 +65,7 @@ Source = Literal["duration", "launch", "jank", "frame_time", "odpm", "battery", 
 
 
 class Reading(Table):
-    source: Source | None = Field(None, alias="from")
+    source: Source | None = Field(default=None, alias="from")
     file: PhonePath | None = None
     pattern: Annotated[str, AfterValidator(_one_group)] | None = None
     scale: float = 1.0
@@ -95,9 +95,9 @@ class Workload(Table):
     teardown: Command | None = None
     settle: Seconds = 0.0
     timeout: Positive = 600.0
-    threads: int = Field(2, ge=1, le=64)
-    bursts: int = Field(30, ge=1, le=1_000_000)
-    size: float = Field(1.0, gt=0, le=10_000)
+    threads: int = Field(default=2, ge=1, le=64)
+    bursts: int = Field(default=30, ge=1, le=1_000_000)
+    size: float = Field(default=1.0, gt=0, le=10_000)
     rest: Seconds = 0.1
     read: dict[str, Reading] = Field(default_factory=dict)
 
@@ -112,7 +112,7 @@ class Workload(Table):
 
 class Screen(Table):
     state: Literal["on", "off", "as-found"] = "on"
-    brightness: int = Field(64, ge=0)
+    brightness: int = Field(default=64, ge=0)
 
 
 class Sensor(Table):
@@ -138,8 +138,8 @@ class Switch(Table):
 
 class Battery(Table):
     folder: PhonePath = "/sys/class/power_supply/battery"
-    pause_below: float = Field(30, ge=0, le=100)
-    resume_above: float = Field(70, ge=0, le=100)
+    pause_below: float = Field(default=30, ge=0, le=100)
+    resume_above: float = Field(default=70, ge=0, le=100)
     current: Name = "current_now"
     unit: Literal["uA", "mA"] = "uA"
     discharge: Literal["negative", "positive"] | None = None

@@ -26,6 +26,8 @@ class Custody:
         self.link, self.found = link, found
         self.in_force: Texts = {}
         """The nodes as they were last read back."""
+        self.ceilings: dict[str, int] = {}
+        """What each cluster's limit should now be. Any less is throttling."""
 
     def arm(self, silence: float) -> None:
         timing = assign(nap=f"{silence / NAPS:f}", lock_ns=round(2e9 * silence))
@@ -52,11 +54,12 @@ class Custody:
         script = lines("end governor", save_undo, self._writes(target), *then)
         reply = records(self.link.run(script))
         self.in_force = {node: tidy(node, reply[node]) for node in self._readable(target) if node in reply}
+        self.ceilings = limits.expected_ceilings(self.found.ceilings, target)
         for node, text in target.items():
             if node not in self.in_force and node not in self.found.unreadable:
                 raise BenchFault(f"{node} is gone or cannot be read; its cores may be offline")
             if refusal := _refusal(node, reply):
-                raise _refused(node, text, refusal)
+                raise _refused(node, text, refusal, any(node in nodes for nodes in self.found.bound.values()))
         return self.in_force
 
     def check(self, reply: Texts) -> None:
@@ -126,10 +129,11 @@ def _refusal(node: str, reply: Texts) -> str | None:
     return reply.get(f"error {node}") or None
 
 
-def _refused(node: str, text: str, refusal: str) -> Exception:
+def _refused(node: str, text: str, refusal: str, is_knob: bool) -> Exception:
     reason = refusal.strip().rpartition(": ")[2] or "no reason given"
     if reason in ("Permission denied", "Read-only file system", "Operation not permitted"):
         return InputError(f"{node} cannot be written ({reason}); check its mode and SELinux, or drop the knob")
     if reason == "Device or resource busy":
         return BenchFault(f"{node} is busy; its cores may be offline")
-    return BadSetting(f"{node} refused {text!r}: {reason}")
+    message = f"{node} refused {text!r}: {reason}"
+    return BadSetting(message) if is_knob else BenchFault(message, blameless=True)

@@ -1,8 +1,8 @@
 """The `adb` driver: a rooted Android phone, phase by phase."""
 
 import contextlib
-import time
 from collections.abc import Collection
+from pathlib import Path
 
 from labagent.driver import Context, Driver, Identity, Pause, Snapshot
 from labagent.errors import BenchFault, InputError, suggest
@@ -31,7 +31,7 @@ class AdbDriver(Driver[AdbConfig]):
 
     def __init__(self, config: AdbConfig, context: Context) -> None:
         super().__init__(config, context)
-        program = config.adb if "/" not in config.adb else str(context.problem.base / config.adb)
+        program = config.adb if Path(config.adb).name == config.adb else str(context.problem.base / config.adb)
         self.link = Link(program, context.clock, config.timeout)
         self.connection = Connection(self.link, config.serial, config.boot_timeout)
         self.knobs = Knobs(config.bindings, context.problem)
@@ -75,6 +75,8 @@ class AdbDriver(Driver[AdbConfig]):
     def snapshot(self) -> Snapshot:
         link, config = self.link, self.config
         refuse_if_held(link, unless_ours=True)
+        if not config.allow_throttling or any(limits.is_limit(bound.node) for bound in config.bindings.values()):
+            limits.outlast_throttling(link, config.patience)
         found = Found(post_boot_flag=self.connection.post_boot_flag)
         self.gates.discover(link)
         self.knobs.discover(link, found)
@@ -83,11 +85,8 @@ class AdbDriver(Driver[AdbConfig]):
         keep_governors(link, [*filter(is_governor, found.stock), *governor.takeover(found)], found)
         steady.discover(link, config, found)
         self.meters.discover(link, found)
-        if any(map(limits.is_limit, found.stock)):
-            self._outlast_throttling()
-            found.stock |= limits.at_rest(link, found.stock, config.boost_time)
-        ceilings = limits.ceilings(link.ask(limits.PROBE))
-        found.ceilings = {node: khz for node, khz in ceilings.items() if node not in found.stock}
+        found.stock |= limits.at_rest(link, found.stock, config.boost_time)
+        found.ceilings = limits.usual_ceilings(link, found.stock)
         return found.model_dump(mode="json")
 
     def stock(self, snapshot: Snapshot) -> Setting | None:
@@ -100,7 +99,7 @@ class AdbDriver(Driver[AdbConfig]):
         self._rest(None)
 
     def ready(self) -> Pause | None:
-        pause = self.gates.check(self.link, self.custody.found.ceilings)
+        pause = self.gates.check(self.link, self.custody.ceilings)
         if (resting := self.gates.charging if pause else None) != self._resting:
             self._rest(resting)
         return pause
@@ -157,7 +156,7 @@ class AdbDriver(Driver[AdbConfig]):
             STOP_JOBS,
         )
         reply = records(self.link.run(script, 2 * self.config.timeout))
-        throttled = limits.throttling(trace.before, trace.after, self.custody.found.ceilings)
+        throttled = limits.throttling(trace.before, trace.after, self.custody.ceilings)
         if throttled and not self.config.allow_throttling:
             raise BenchFault(f"throttled: {throttled}")
         self.custody.check(reply)
@@ -190,7 +189,7 @@ class AdbDriver(Driver[AdbConfig]):
     def _check_names(self) -> None:
         config, chooser = self.config, self.knobs.declared.get(WORKLOAD)
         if chooser and config.workloads:
-            for label in map(str, chooser.values or [chooser.low]):
+            for label in map(str, chooser.values or [f"{chooser.low} to {chooser.high}"]):
                 if label not in config.workloads:
                     raise InputError(f"workloads: there is no '{label}'; {suggest(label, config.workloads)}")
         elif len(config.workloads) > 1:
@@ -200,16 +199,8 @@ class AdbDriver(Driver[AdbConfig]):
         if config.policy and not self.weights:
             raise InputError(f"policy: add its weights to [knobs]: {', '.join(governor.weight_names(config.policy))}")
 
-    def _outlast_throttling(self) -> None:
-        """A limit that is read while the phone is throttled would be restored as if it were stock."""
-        deadline = time.monotonic() + self.config.patience
-        while why := limits.cooling(probe := self.link.ask(limits.PROBE), probe):
-            if time.monotonic() > deadline:
-                raise BenchFault(f"stock limits cannot be read: {why}; let the phone cool", blameless=True)
-            self.wait(1.0)
-
     def _rest(self, charging: bool | None) -> None:
-        """Between runs the knobs are at stock, so that no setting keeps the phone from cooling."""
+        """In a pause the knobs are at stock, so that no setting keeps the phone from cooling."""
         found = self.custody.found
         self._resting = charging
         self.custody.write(found.present(found.stock | found.held | ({} if charging else found.unplugged)))

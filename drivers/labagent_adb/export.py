@@ -33,7 +33,8 @@ class Shipment:
 
 def shell_script(record: Record) -> str:
     shipment = _shipment(record)
-    usage = f"Run as root, once {shipment.trigger} is 1." + (" It runs until killed." if shipment.loop else "")
+    usage = "Run as root." + (" It governs the clocks until it is killed." if shipment.loop else "")
+    booted = f'"$(getprop {shipment.trigger} 2>/dev/null || echo 1)" = 1'
     commands = [
         f"{shlex.join(words)} || status=1" if (words := _command(node, text)) else call("put", node, text)
         for node, text in shipment.writes
@@ -42,6 +43,7 @@ def shell_script(record: Record) -> str:
         "#!/system/bin/sh",
         *_comments([*shipment.notes, usage]),
         _AS_MKSH if shipment.loop else "",
+        f"until [ {booted} ]; do sleep 1; done  # the vendor's boot script writes these nodes too",
         _PUT,
         *commands,
         lines("[ $status = 0 ] || exit $status", shipment.loop) if shipment.loop else "exit $status\n",

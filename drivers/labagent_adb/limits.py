@@ -1,11 +1,14 @@
 """Frequency limits, which read as what is in effect: throttling lowers them and boosts raise them."""
 
+import logging
 import re
 from collections.abc import Mapping
 
+from labagent.errors import BenchFault
 from labagent_adb.link import Link
 from labagent_adb.shell import Texts, globs
 
+log = logging.getLogger(__name__)
 CPUFREQ = "/sys/devices/system/cpu/cpufreq"
 _COOLING = "/sys/class/thermal/cooling_device*"
 PROBE = "show " + globs(
@@ -21,6 +24,17 @@ LOOKS = 6
 
 def is_limit(node: str) -> bool:
     return node.startswith("/") and node.endswith(("min_freq", "max_freq"))
+
+
+def outlast_throttling(link: Link, patience: float) -> None:
+    """A limit that is read while the phone is throttled would be restored as if it were stock."""
+    deadline, told = link.clock.now() + patience, ""
+    while why := cooling(probe := link.ask(PROBE), probe):
+        if why != told:
+            log.info("waiting to read stock limits: %s", told := why)
+        if link.clock.now() > deadline:
+            raise BenchFault(f"stock limits cannot be read: {why}; let the phone cool", blameless=True)
+        link.clock.sleep(1.0)
 
 
 def at_rest(link: Link, texts: Texts, boost_time: float) -> Texts:
@@ -42,6 +56,24 @@ def ceilings(probe: Texts) -> dict[str, int]:
         node: int(text)
         for node, text in probe.items()
         if node.endswith("/scaling_max_freq") and text.strip().isdecimal()
+    }
+
+
+def usual_ceilings(link: Link, stock: Texts) -> dict[str, list[int]]:
+    """Each cluster's frequencies, up to its stock limit."""
+    texts = link.scan(*(f"{CPUFREQ}/policy*/scaling_{name}" for name in ("max_freq", "available_frequencies")))
+    usual = {}
+    for node, top in ceilings(texts | stock).items():
+        table = texts.get(node.replace("max_freq", "available_frequencies"), "").split()
+        usual[node] = sorted({top, *(int(khz) for khz in table if khz.isdecimal() and int(khz) < top)})
+    return usual
+
+
+def expected_ceilings(usual: Mapping[str, list[int]], target: Texts) -> dict[str, int]:
+    """A limit that is written may be rounded down to the next frequency, but no further."""
+    asked = ceilings(target)
+    return {
+        node: max((khz for khz in table if khz <= asked.get(node, khz)), default=0) for node, table in usual.items()
     }
 
 

@@ -85,9 +85,10 @@ class Link:
     ) -> tuple[int, str, str]:
         """Status, stdout and stderr. The status is taken inside `shell`, because su may report its own."""
         marker = f"end-{secrets.token_hex(8)}"
-        # On stdin there is no limit of length and no second round of quoting. In braces, a script
-        # that arrives in part does not run at all.
-        whole = lines("{", source("phone.sh"), "(", script, ") </dev/null", f'print "{marker} $?"', "exit", "}\n")
+        body = lines(source("phone.sh"), "(", script, ") </dev/null", f'print "{marker} $?"')
+        # On stdin there is no limit of length and no second round of quoting. Read by its length, a script
+        # is not taken a byte at a time, and one that arrives in part does not run at all.
+        whole = f'set +U; read -rN{len(body.encode())} script && eval "$script"; exit\n{body}'
         output, errors = self.adb(
             "-s", self.serial, "shell", shell, stdin=whole, timeout=timeout, while_waiting=while_waiting
         )

@@ -45,7 +45,9 @@ class Meters:
         if self.gauge:
             self.gauge.discover(link, found)
         if self.config.reads_from("odpm"):
-            self._all_rails = self._find_rails(link)
+            self._all_rails = power.find_rails(link)
+            if not self._all_rails:
+                raise InputError('read: the phone has no ODPM rails; use from = "battery", or a meter on the bench')
         for name, reading in self.config.readings:
             for rail in (rail for rail in reading.rails if rail not in self._all_rails):
                 raise InputError(f"read.{name}: the phone has no rail '{rail}'; {suggest(rail, self._all_rails)}")
@@ -89,15 +91,6 @@ class Meters:
     @staticmethod
     def _rails(readings: Mapping[str, Reading]) -> str:
         return power.RAILS_PROBE if any(reading.source == "odpm" for reading in readings.values()) else ""
-
-    @staticmethod
-    def _find_rails(link: Link) -> list[str]:
-        probe = link.ask(power.RAILS_PROBE)
-        if not probe:
-            raise InputError('read: the phone has no ODPM rails; use from = "battery", or a meter on the bench')
-        if not all(text.strip() for text in probe.values()):
-            raise BenchFault("an ODPM energy reading was empty", blameless=True)
-        return list(power.rails(probe))
 
     def _measure(self, name: str, reading: Reading, trace: Trace) -> float:
         before, after = trace.before, trace.after

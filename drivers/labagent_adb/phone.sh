@@ -120,13 +120,16 @@ save() { print -r -- "$2" >"$home/$1.new" && mv -f "$home/$1.new" "$home/$1.sh";
 launch() {
     setsid sh "$home/$1.sh" </dev/null >"$home/$1.out" 2>&1 &
     print "$boot $!" >"$home/$1.pid"
+    # Until it has its own group, `end` would miss it.
+    until kill -0 -- "-$!" || ! kill -0 $!; do :; done 2>/dev/null
 }
 
 # owns JOB: sets $pid, unless that number may since have gone to another process.
 owns() {
     get "$home/$1.pid" && [[ $value = "$boot "* ]] || return
     pid=${value##* }
-    [[ ! -e /proc/$pid ]] || grep -qsF "$home/$1.sh" "/proc/$pid/cmdline"
+    { value=$(<"/proc/$pid/cmdline"); } 2>/dev/null
+    [[ -z $value || $value = *"$home/$1.sh"* ]]
 }
 
 end() {

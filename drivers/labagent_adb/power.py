@@ -9,10 +9,11 @@ from labagent.errors import BenchFault, InputError
 from labagent_adb.config import Battery
 from labagent_adb.knobs import missing
 from labagent_adb.link import Link
-from labagent_adb.shell import Texts, globs
+from labagent_adb.shell import Texts, call, globs
 from labagent_adb.state import Found
 
-ODPM = "/sys/bus/iio/devices/iio:device*/energy_value"
+RAILS_PROBE = "show " + globs(["/sys/bus/iio/devices/iio:device*/energy_value"])
+RAIL_TRIES = 5
 SUPPLIES = "/sys/class/power_supply"
 _CHARGERS = ("usb", "pc_port", "ac", "dc", "wireless")
 _INPUT_CURRENTS = ("input_current_now", "current_now")
@@ -36,6 +37,15 @@ def rails(probe: Texts) -> dict[str, tuple[int, int]]:
     return {name: (int(ms), int(microjoules)) for ms, name, microjoules in rows}
 
 
+def find_rails(link: Link) -> list[str]:
+    """A meter whose snapshot fails reads as empty, and its rails must not be overlooked."""
+    for _ in range(RAIL_TRIES):
+        probe = link.ask(RAILS_PROBE)
+        if all(text.strip() for text in probe.values()):
+            return list(rails(probe))
+    raise BenchFault("an ODPM meter keeps giving an empty reading; reboot the phone", blameless=True)
+
+
 def rail_milliwatts(before: Texts, after: Texts, names: Sequence[str]) -> float:
     start, end = rails(before), rails(after)
     total = 0.0
@@ -57,7 +67,7 @@ class Gauge:
         self._nodes = [f"{battery.folder}/{name}" for name in (battery.current, "voltage_now")]
         self._status = f"{battery.folder}/status"
         inputs = (f"{SUPPLIES}/{name}/{node}" for name in _CHARGERS for node in ("online", *_INPUT_CURRENTS))
-        self.probe = f"show {shlex.join([self._status, *inputs])}"
+        self.probe = call("show", self._status, *inputs)
         sample = " ".join(f"$(<{shlex.quote(node)})" for node in self._nodes)
         self.sampler = f'while sleep {battery.interval:f}; do print -r -- "{sample}"; done'
 
@@ -70,6 +80,12 @@ class Gauge:
                 raise InputError(f"battery: {missing(link, node)}")
         if chosen := next((node for node in switches if node in texts), None):
             found.stock[chosen], found.unplugged = texts[chosen].strip(), {chosen: switches[chosen]}
+
+    def usable(self, link: Link) -> bool:
+        """Whether it is there, and the phone runs from its battery or can be made to."""
+        texts = link.ask(self.probe, call("show", *self._nodes, *SWITCHES))
+        on_battery = not texts.keys().isdisjoint(SWITCHES) or not self._outside_power(texts)
+        return texts.keys() >= set(self._nodes) and on_battery
 
     def milliwatts(self, before: Texts, after: Texts) -> float:
         for probe in (before, after):
@@ -115,6 +131,3 @@ class Gauge:
                 elif abs(int(drawn)) > STRAY_MICROAMPS:
                     return f"{folder} supplies {abs(int(drawn)) / 1000:g} mA"
         return None
-
-
-RAILS_PROBE = f"show {globs([ODPM])}"

@@ -22,7 +22,7 @@ def campaign_for(serial: str | None) -> str:
     try:
         properties = connection.open()
         refuse_if_held(link, unless_ours=False)
-        phone = survey(link, config.boost_time)
+        phone = survey(link, config)
     finally:
         connection.release_root()
     if not phone.tunables:

@@ -35,8 +35,8 @@ class Found(BaseModel):
     """What stays the same in every run, stock runs included."""
     unplugged: Texts = {}
     """What makes the phone run from its battery."""
-    ceilings: dict[str, int] = {}
-    """Each cluster's highest frequency when nothing throttles it."""
+    ceilings: dict[str, list[int]] = {}
+    """For each cluster's scaling_max_freq, the frequencies that it reaches when nothing throttles it."""
     clusters: list[Domain] = []
     memory: Domain | None = None
     zone: str = ""

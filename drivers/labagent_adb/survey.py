@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from labagent_adb import limits, power, steady
-from labagent_adb.config import Battery
+from labagent_adb.config import AdbConfig, Battery
 from labagent_adb.link import Link
 from labagent_adb.ordering import kernel_pairs
 from labagent_adb.shell import Texts
@@ -35,29 +35,25 @@ class Survey:
     tunables: list[Tunable]
     rules: list[str]
     rails: list[str]
-    has_gauge: bool
-    battery: dict[str, str]
-    """The keys of the battery table that differ from their defaults."""
+    gauge: Battery | None
     daemons: list[str]
     memory_clock: str | None
     cpu_zone: str | None
 
 
-def survey(link: Link, boost_time: float) -> Survey:
-    tunables = _tunables(link, boost_time)
-    rails = list(power.rails(link.ask(power.RAILS_PROBE)))
-    folder = Battery().folder
-    gauge = link.read(f"{folder}/{name}" for name in ("current_now", "batt_current_ua_now", "voltage_now"))
+def survey(link: Link, config: AdbConfig) -> Survey:
+    limits.outlast_throttling(link, config.patience)
+    tunables = _tunables(link, config.boost_time)
+    rails = power.find_rails(link)
     # Samsung's gauges give current_now in mA, and microamps under this name.
-    battery = {"current": "batt_current_ua_now"} if f"{folder}/batt_current_ua_now" in gauge else {}
+    gauges = (Battery(current="batt_current_ua_now"), Battery())
     clocks = link.scan(*(f"{clock}/available_frequencies" for clock in MEMORY_CLOCKS))
     zones = link.scan("/sys/class/thermal/thermal_zone*/type").values()
     return Survey(
         tunables=tunables,
         rules=list(_rules(tunables)),
         rails=list(filter(_SOC_RAILS.search, rails)) or rails,
-        has_gauge=len(gauge) > 1 and f"{folder}/voltage_now" in gauge,
-        battery=battery,
+        gauge=next((battery for battery in gauges if power.Gauge(battery).usable(link)), None),
         daemons=list(filter(_DAEMONS.search, steady.services(link))),
         memory_clock=next(map(posixpath.dirname, clocks), None),
         cpu_zone=next(filter(_CPU_ZONES.search, zones), None),

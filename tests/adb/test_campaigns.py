@@ -72,7 +72,7 @@ def test_a_rough_night_loses_no_run_and_records_no_wrong_one(phone, tmp_path):
     assert phone["/state/log"].count("stop vendor.perfd") == 2  # again after the reboot
     phone[f"{THERMAL}/cooling_device0/stats/total_trans"] = 4
     assert phone.state() == found
-    assert not phone.processes(FOLDER)
+    wait_for(lambda: not phone.processes(FOLDER))
 
 
 def test_after_kill_9_the_watchdog_restores_stock_and_the_campaign_resumes(phone, tmp_path):
@@ -93,7 +93,7 @@ def test_after_kill_9_the_watchdog_restores_stock_and_the_campaign_resumes(phone
     assert phone[IO_PERCENT] != "80"
     wait_for(lambda: not phone.path(FOLDER).exists())
     assert phone.state() == found
-    assert not phone.processes("604")
+    wait_for(lambda: not phone.processes("604"))
 
     labagent("run", file, "--out", tmp_path / "out")
     assert phone.state() == found
@@ -149,7 +149,7 @@ def test_a_meter_on_another_device_samples_across_the_workload_alone(phone, tmp_
 def test_the_policy_is_trained_on_the_phone_and_shipped(phone, tmp_path, optimizer):
     speed = f"{CPU}/policy7/scaling_setspeed"
     weights = {name: ({"low": -6.0, "high": 6.0, "group": "cpu"}, None) for name in policy.weight_names("cpu")}
-    cost = f"""grep -q schedutil {CPU}/policy7/scaling_governor && echo cost 3000000 && exit
+    cost = f"""grep -q schedutil {CPU}/policy7/scaling_governor && echo cost 900000000 && exit
         until grep -q 00 {speed}; do sleep 0.01; done; echo cost $(grep -m1 . {speed} || echo 825600)"""
     workload = {"run": cost, "teardown": f"echo '<unsupported>' >{speed}"}
     table = {"cpu": f"{CPU}/policy7", "period": 0.01}
@@ -158,7 +158,7 @@ def test_the_policy_is_trained_on_the_phone_and_shipped(phone, tmp_path, optimiz
     run_campaign(Problem(campaign | {"optimizer": {"name": optimizer}, "budget": {"runs": 8, "pairs": 2}}), tmp_path)
 
     record = Record.load(tmp_path)
-    assert {run.metrics["cost"] for run in record.runs if run.is_stock} == {3000000}
+    assert {run.metrics["cost"] for run in record.runs if run.is_stock} == {900000000}
     assert {run.metrics["cost"] for run in record.runs if not run.is_stock} <= set(trees.BIG)
     assert phone.state() == found
     assert "start labagent_policy" in export(record, "init-rc", force=True)
@@ -179,7 +179,7 @@ def test_exports_write_the_winner_in_a_legal_order(plug_in, tmp_path):
         "saver": ({"values": [1]}, {"setting": "global/low_power"}),
     }
     campaign = rig.campaign(knobs, workloads={"w": PRINT_COST}, read=COST)
-    run_campaign(Problem(campaign | {"budget": {"runs": 6, "pairs": 2}}), tmp_path)
+    run_campaign(Problem(campaign | {"budget": {"runs": 20, "pairs": 2}}), tmp_path)
     record = Record.load(tmp_path)
 
     assert [line for line in export(record, "init-rc").splitlines() if line and line[0] != "#"] == [

@@ -74,3 +74,13 @@ def test_the_screen_is_held_steady_and_put_back(phone, session):
     bench.reconnect()
     bench.end()
     assert phone.state() == found
+
+
+def test_throttling_is_told_from_rounding_when_the_limit_is_a_knob(phone, session):
+    ceiling = f"{CPU}/policy7/scaling_max_freq"
+    bench = session({"top": ({"low": 0, "high": 3000000}, ceiling)}).begin()
+    bench.run(top=2200000)
+    phone[ceiling] = 2131200
+    assert bench.driver.ready() is None
+    phone[ceiling] = 1612800
+    assert "down from 2131200 to 1612800" in bench.driver.ready().why

@@ -132,11 +132,12 @@ def test_frequency_tables_groups_and_hints(phone):
     assert '# policy.ddr = "/sys/class/devfreq/soc:qcom,cpu-cpu-llcc-ddr-bw"' in text
 
 
-def test_a_phone_without_a_meter_is_tuned_for_time_and_one_without_tunables_is_refused(plug_in):
-    _, campaign = inspect(
-        plug_in(trees.cluster([0], trees.LITTLE, "schedutil", {}) | {"/state/wakefulness": "Awake"}, android=False)
-    )
+def test_a_phone_that_cannot_leave_its_charger_is_tuned_for_time(plug_in):
+    _, campaign = inspect(plug_in(trees.pixel1() | {f"{BATTERY}/status": "Charging"}))
     assert Problem(campaign).goal_metrics == {"time"}
+
+
+def test_a_phone_without_known_tunables_is_refused(plug_in):
     plug_in(trees.android("bare", {}))
     with pytest.raises(InputError, match="none of the known tunables"):
         campaign_for(SERIAL)

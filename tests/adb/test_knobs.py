@@ -21,7 +21,7 @@ def test_the_driver_conforms(phone):
         "io": ({"low": 10, "high": 100}, "/sys/class/devfreq/*ddr-bw/bw_hwmon/io_percent"),
         "up": ({"low": 85, "high": 100}, {"file": "/proc/sys/kernel/sched_upmigrate", "element": 1}),
     }
-    conformance.verify(rig.campaign(knobs, screen="on", stop_services=["vendor.perfd"]), observe=phone.state)
+    conformance.verify(rig.campaign(knobs, stop_services=["vendor.perfd"]), observe=phone.state)
 
 
 def test_every_kind_of_node_is_written_and_put_back(plug_in, session):
@@ -91,7 +91,7 @@ def test_twenty_knobs_take_two_adb_calls(plug_in, session):
 
 
 def test_paths_and_values_stay_text(plug_in, session):
-    nasty = "a b;touch pwned $(touch pwned) `touch pwned` 'q\" \\n {x,y} $HOME #"
+    nasty = "µ b;touch pwned $(touch pwned) `touch pwned` 'q\" \\n {x,y} $HOME #"
     node = f"/sys/kernel/{nasty}/x"
     phone = plug_in(trees.sm8150() | {node: "old"})
     knobs = {
@@ -215,14 +215,14 @@ def test_a_boosted_or_throttled_limit_is_not_taken_for_stock(phone, session):
     driver = session(LIMITS, boost_time=0.01).driver
     driver.open()
 
-    def sleep(seconds):
-        if phone[cooling] == "2":
+    def time_passes(seconds):
+        """The first wait ends the throttling, and the second the boost."""
+        if seconds and phone[cooling] == "2":
             phone[cooling], phone[f"{POLICY0}/scaling_max_freq"] = 0, 1785600
-        elif seconds and seconds < 0.01:
+        elif seconds:
             phone[f"{POLICY0}/scaling_min_freq"] = 576000
 
-    clock = driver.context.clock
-    clock.sleep = lambda seconds: seconds and sleep(seconds)
+    driver.context.clock.sleep = time_passes
     assert driver.stock(driver.snapshot()) == {"low": 576000, "high": 1785600}
 
 

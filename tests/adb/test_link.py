@@ -112,7 +112,7 @@ def test_output_cut_short_by_a_dying_adbd_is_no_result(phone, session):
         bench.run(io=50)
     killer.join()
     bench.reconnect()
-    assert not phone.processes("601")
+    wait_for(lambda: not phone.processes("601"))
     assert bench.run(io=50) == {"score": 2}
 
 
@@ -179,3 +179,11 @@ def test_a_phone_that_never_comes_back_ends_the_wait(phone, session):
     with pytest.raises(BenchFault, match=r"gave up after 0.3 s \(boot_timeout\)") as fault:
         bench.reconnect()
     assert fault.value.blameless
+
+
+def test_a_process_number_that_was_reused_is_left_alone(phone, session):
+    bench = session().begin()
+    bench.driver.link.run('setsid sleep 605 >/dev/null 2>&1 & print "$boot $!" >$home/governor.pid')
+    wait_for(lambda: phone.processes("605"))
+    bench.end()
+    assert phone.processes("605")

@@ -5,7 +5,7 @@ from labagent import policy
 from labagent.errors import BenchFault, InputError
 from labagent_adb import governor
 from labagent_adb.state import Found
-from tests.adb.rig import trees
+from tests.adb.rig import trees, wait_for
 from tests.adb.rig.trees import BWMON, CPU, DDR_MBPS, LITTLE, MID, THERMAL
 
 WEIGHTS = {name: ({"low": -255.0, "high": 255.0}, None) for g in policy.GROUPS for name in policy.weight_names(g)}
@@ -89,7 +89,7 @@ def test_the_policy_governs_its_runs_and_stock_runs_keep_the_phones_governor(plu
     assert bench.driver.stock(bench.found) is None
     bench.run(cpu_bias=6.0, ddr_bias=6.0)
     assert [phone[node] for node in NODES] == ["1785600", "2419200", "7980"]
-    assert not phone.processes("governor.sh")
+    wait_for(lambda: not phone.processes("governor.sh"))
     bench.run()
     assert [phone[f"{CPU}/policy0/scaling_governor"], phone[f"{BWMON}/governor"]] == ["schedutil", "bw_hwmon"]
     bench.end()

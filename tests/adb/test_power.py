@@ -3,7 +3,7 @@ import pytest
 from labagent.errors import BenchFault, InputError
 from labagent_adb.config import Battery
 from labagent_adb.power import SUPPLIES, Gauge, rail_milliwatts
-from tests.adb.rig import trees
+from tests.adb.rig import trees, wait_for
 from tests.adb.rig.trees import BATTERY, CPU, ODPM, energy
 
 HEADROOM = {"headroom": ({"low": 1024, "high": 1536}, "/proc/vendor_sched/dvfs_headroom")}
@@ -57,7 +57,7 @@ def test_the_fuel_gauge_is_read_with_the_input_suspended_and_the_battery_is_rech
         assert (bench.driver.ready() is not None, phone[suspend]) == (paused, "0" if paused else "1")
     bench.end()
     assert phone[suspend] == "0"
-    assert not phone.processes("gauge.sh")
+    wait_for(lambda: not phone.processes("gauge.sh"))
 
 
 def gauge_reading(currents, probe=None, **battery):

@@ -124,7 +124,7 @@ class Phone:
         found = []
         for process in self.lab.children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                if any(word in argument for argument in process.cmdline()):
+                if any(word == part or (word in part and not word.isdecimal()) for part in process.cmdline()):
                     found.append(process)
         return found
 
