@@ -103,6 +103,7 @@ class Journal:
         with journal._errors():
             journal._db.execute("BEGIN")
             if journal._is_new() or journal.note("problem") is None:
+                journal.close()  # its read lock would keep the campaign from beginning
                 raise InputError(f"{folder}: the campaign has not begun yet")
         return journal
 
