@@ -103,8 +103,7 @@ class Schedule:
 
     def plan(self, given: Setting | None) -> Plan:
         """How to confirm the given setting, or else the search's best."""
-        total = self.issued_runs + self.room() if given is None else 3 * self.room()
-        pairs = reserve.planned_pairs(self._problem, self._runs_per_pair, len(self.parts), total)
+        pairs = reserve.pairs_within(self._problem, self._runs_per_pair, len(self.parts), self.room())
         if given is not None:
             return Plan(Finalist(dict(given), 0.0), pairs, self.issued_runs, given=True)
         if len(self.parts) == 1 and reserve.is_quiet(self._problem, self.baseline, *self.parts):

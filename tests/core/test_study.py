@@ -227,3 +227,9 @@ def test_each_bench_is_compared_with_its_own_stock_and_confirms_the_winner():
         dict.fromkeys(scale, gain), abs=0.02
     )
     assert gain > 0.25
+
+
+def test_runs_that_a_used_up_search_leaves_go_to_confirmation():
+    study = Study(problem(runs=6, knobs={"a": {"values": [8], "stock": 5}}, rules=[], goal={"minimize": "y"}))
+    drive(study, lambda run: {"y": -run.knobs["a"]})
+    assert study.best().verdict == "improved"
