@@ -46,9 +46,9 @@ class Span:
             value = low + self.step * round((value - low) / self.step)
         return min(max(value, low), high)
 
-    def position(self, value: float) -> float:
+    def position(self, value: Any) -> float:
         low, high = self.low, self.high
-        position = math.log(value / low, high / low) if self.log else (value - low) / (high - low)
+        position: float = math.log(value / low, high / low) if self.log else (value - low) / (high - low)
         return min(max(position, 0.0), 1.0)
 
 

@@ -71,8 +71,8 @@ def _after_random_runs(course: Course, count: int, seed: int) -> Iterator[Run]:
     kind = plugins.find("optimizer", "auto")
     auto, memo = None, None
     for study, run in islice(study_runs(course, {"name": "random"}, seed), count):
-        auto = auto or kind(kind.Options(), study.problem, study.baseline)
-        auto.observe(study.status_of(run))
+        auto = auto or kind(kind.Options(), study.problem, study.schedule.baseline)
+        auto.observe(replace(run, memo=None))
         yield run
     while auto:
         rng = np.random.default_rng([seed, run.number])

@@ -32,7 +32,7 @@ class Bench:
             return None
         by_case = zip(*self.baselines[-STOCK_WINDOW:], strict=True)
         stock = [{name: fmean(each[name] for each in case) for name in case[0]} for case in by_case]
-        return self.judge.outcome(readings, stock or [None] * len(readings))
+        return self.judge.outcome(readings, stock or [{}] * len(readings))
 
     def _suite(self, setting: Setting) -> list[Metrics]:
         """One reading for each case, up to the first failure."""

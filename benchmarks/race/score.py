@@ -33,13 +33,14 @@ def resampled_means(curves: Sequence[Curve], runs: int, rng: np.random.Generator
     """Mean curves, one a row: first of the seeds as they are, then of bootstrap samples of them."""
     count = len(curves)
     draws = rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    return np.vstack([np.ones(count), draws]) @ np.array([worth(curve, runs) for curve in curves]) / count
+    weights = np.vstack([np.ones(count), draws]) / count
+    return np.asarray(weights @ np.array([worth(curve, runs) for curve in curves]))
 
 
 def runs_to_reach(means: Floats, levels: Floats) -> Floats:
     """For each row, the first run at which it is at its level or better."""
     reached = means <= (levels + 1e-9 * np.abs(levels))[:, None]
-    return np.where(reached.any(axis=1), reached.argmax(axis=1) + 1.0, MISS * means.shape[1])
+    return np.asarray(np.where(reached.any(axis=1), reached.argmax(axis=1) + 1.0, MISS * means.shape[1]))
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,5 @@ def study_runs(
     """The study and its latest run, after each run. It has no budget, so it never confirms."""
     with Study({**course.problem, "optimizer": optimizer, "seed": seed}, folder) as study:
         while run := study.ask():
-            if (metrics := course.measure(run.knobs, run.conditions)) is None:
-                study.fail(run, "the setting does not work")
-            else:
-                study.tell(run, metrics)
-            yield study, run
+            metrics = course.measure(run.knobs, run.conditions)
+            yield study, study.tell(run, metrics) if metrics else study.fail(run, "the setting does not work")
