@@ -2,7 +2,7 @@
 
 from labagent.run import Run
 
-FALSE_BLAME = 0.001
+FALSE_BLAME = 1e-6  # for each run, of which a campaign may have tens of thousands
 FEWEST_STRIKES, MOST_STRIKES = 3, 8
 
 

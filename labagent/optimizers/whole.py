@@ -46,7 +46,7 @@ class WholeSettings(Optimizer[OptionsT]):
         super().__init__(options, problem, baseline)
         self.space = problem.space
         self.trials: list[Trial] = []
-        """Those that have been judged."""
+        """Those that have been judged; kept only if it is adaptive, so that collecting data takes no memory."""
         self._open: dict[int, Trial] = {}
         self._judged: set[int] = set()
         self._shortlist: list[Trial] = []
@@ -73,7 +73,8 @@ class WholeSettings(Optimizer[OptionsT]):
         if run.memo.get("alone") or len(trial.runs) == len(self.problem.cases) or math.isinf(trial.violation):
             del self._open[index]
             trial.loss = self.problem.combine(trial.losses) if trial.losses else math.inf
-            self.trials.append(trial)
+            if self.adaptive:
+                self.trials.append(trial)
             self._judged.add(index)
             if math.isfinite(trial.violation + trial.loss):
                 bisect.insort(self._shortlist, trial, key=lambda each: each.rank)
