@@ -25,7 +25,7 @@ class SerialTable(DeviceTable):
     boot_timeout: Deadline = 30.0
     identify: Command | None = None
     log: Pattern = r"\[ *\d+\.\d+\] .*"
-    errors: Pattern = r"(?i)^unknown command|: (?:command )?not found$|^usage:"
+    errors: Pattern = r"(?i)^unknown command|: (?:command )?not found$|^usage:$"
     banner: Pattern = r"^U-Boot (?:SPL )?\d|\bBooting |Linux version \d|^rst:0x"
 
     @model_validator(mode="after")

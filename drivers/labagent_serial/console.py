@@ -5,14 +5,16 @@ import time
 
 from labagent.driver import Context, Identity
 from labagent.errors import BenchFault, InputError, Unsafe
-from labagent.instrument.link import Link, Refused
+from labagent.instrument.link import Link
 from labagent_serial.config import SerialTable
 from labagent_serial.terminal import Terminal, stable_name
 
+WIRES = ("dtr", "rts")
 WAKE_SECONDS = 0.5
 QUIET_SECONDS = 0.1
 PULSE_SECONDS = 0.1
 SLOWEST_PACE = 0.02
+_UNKNOWN_COMMAND = re.compile("(?i)unknown command|not found")
 
 
 class Console(Link):
@@ -46,10 +48,11 @@ class Console(Link):
             terminal.close()
 
     def identity(self) -> Identity:
-        """A board that has hung gives no prompt, so one that `recover` can reset by a wire is asked later."""
-        by_wire = any(step.reset in ("dtr", "rts") for step in self._config.recover)
-        if self._build is None or not by_wire:
-            self._wake()
+        """A board that has hung since it was first met cannot say who it is until its reset wire is pulled."""
+        wires = [step.reset for step in self._config.recover if step.reset in WIRES]
+        if wires and self._build is not None and not self._prompts_within(self._config.timeout):
+            self.terminal.pulse(wires[0], PULSE_SECONDS)
+        self._wake()
         self._was_reset = False
         return Identity(f"console at {self.address}", self._build or "")
 
@@ -61,14 +64,14 @@ class Console(Link):
             self._wake()
             answer = self._converse(command, timeout)
             self._look_for_reset()
-            for line in answer.splitlines() if self._config.errors else ():
-                if re.search(self._config.errors, line):
-                    raise Refused(f"{command!r} was answered with {answer.strip()!r:.200}")
+            objection = self._config.errors and re.search(self._config.errors, answer, re.MULTILINE)
+            said = repr(answer.strip()[:200]) if objection else ""
+            self.judge(command, said, unknown=bool(_UNKNOWN_COMMAND.search(said)))
             return answer
 
     def reset(self, how: str) -> None:
         with self.exchange():
-            if how in ("dtr", "rts"):
+            if how in WIRES:
                 self.terminal.pulse(how, PULSE_SECONDS)
             else:
                 self._wake()
@@ -103,19 +106,22 @@ class Console(Link):
         """Then let everything that was under way arrive, and drop it."""
         # Once a guard has cut the power there is no boot to wait for.
         patience = self._config.timeout if isinstance(self.clock.alarm, Unsafe) else self._config.boot_timeout
-        deadline = time.monotonic() + patience
-        self._begin()
-        while True:
-            self.terminal.type(self._config.wake + self._config.newline, self._pace)
-            if self.terminal.wait_for(lambda: self._prompt.search(self._fresh()), WAKE_SECONDS):
-                break
-            if time.monotonic() > deadline:
-                raise BenchFault(
-                    f"no prompt {self._config.prompt!r} on {self.address} in {patience:g} s; it "
-                    f"printed {self._fresh()[-100:]!r}. Check power, baud and prompt; a USB console may need dtr = true"
-                )
+        if not self._prompts_within(patience):
+            raise BenchFault(
+                f"no prompt {self._config.prompt!r} on {self.address} in {patience:g} s; it printed "
+                f"{self._fresh()[-100:]!r}. Check power, baud and prompt; a USB console may need dtr = true"
+            )
         self.terminal.wait_for(lambda: False, QUIET_SECONDS)
         self.terminal.forget()
+
+    def _prompts_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        self._begin()
+        while time.monotonic() < deadline:
+            self.terminal.type(self._config.wake + self._config.newline, self._pace)
+            if self.terminal.wait_for(lambda: self._prompt.search(self._fresh()), WAKE_SECONDS):
+                return True
+        return False
 
     def _check_identity(self) -> None:
         answer = self._converse(self._config.identify, None) if self._config.identify else ""

@@ -1,9 +1,10 @@
 """A board on a serial console."""
 
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
-from labagent.driver import Context
+from labagent.driver import Context, Identity
 from labagent.instrument.driver import Instrument
 from labagent.instrument.profile import keys_of
 from labagent.schema import Table
@@ -23,6 +24,11 @@ class SerialDriver(Instrument[SerialTable]):
             devices = context.problem.devices
             before = itertools.takewhile(lambda name: name != context.name, devices)
             self.needs_power = any(devices[name].get("driver") == "visa" for name in before)
+
+    def open(self) -> Identity:
+        """Without a part to read, the port is all that names the board."""
+        identity = super().open()
+        return replace(identity, id=f"part {identity.part}") if identity.part else identity
 
     def new_link(self) -> Console:
         return Console(self.config, self.context)

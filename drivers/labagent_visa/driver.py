@@ -9,8 +9,9 @@ from labagent.driver import Snapshot
 from labagent.instrument.driver import Instrument
 from labagent.instrument.profile import keys_of
 from labagent.instrument.session import insist
+from labagent.run import Run
 from labagent_visa.config import VisaTable
-from labagent_visa.link import VisaLink
+from labagent_visa.link import ERROR_QUERY, VisaLink
 from labagent_visa.switches import StepSwitch, switched
 
 _SOURCE_LEVEL = re.compile(r"(?i):?(SOUR\w*:)?VOLT")
@@ -24,6 +25,11 @@ class VisaDriver(Instrument[VisaTable]):
 
     def new_link(self) -> VisaLink:
         return VisaLink(self.config, self.context)
+
+    def describe(self, run: Run) -> list[str]:
+        errors = ERROR_QUERY if self.config.errors is None else self.config.errors
+        checks = f", and {errors} follows each command that sets something" if errors else ""
+        return [f"# {self.config.identify} opens the link and ends each run{checks}", *super().describe(run)]
 
     def snapshot(self) -> Snapshot:
         states = {switch.name: switch.state(self.session) for switch in self._switches}

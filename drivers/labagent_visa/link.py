@@ -17,6 +17,7 @@ ERROR_QUERY = "SYST:ERR?"
 MOST_ERRORS = 128
 PROBE_SECONDS = 0.5
 _ERROR = re.compile(r'(?i)(?:\S*err\S*\s+)?([+-]?\d+)\s*(?:[,:;\s].*)?|"?no errors?"?')
+_UNKNOWN_COMMAND = re.compile(r"(?<!\d)-1[01]\d\b")
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _NO_SERIAL = re.compile(r"(?i)0*|n/?a|none|unknown")
 _UNREACHED = "Check the address and the terminations, and that no other program or lingering connection holds it"
@@ -31,7 +32,6 @@ class VisaLink(Link):
         self._port: Port | None = None
         self._known = ""  # the instrument's answer to `identify`
         self._error_query = config.errors
-        self._understood: set[str] = set()
 
     @property
     def port(self) -> Port:
@@ -76,7 +76,8 @@ class VisaLink(Link):
                 errors = self._drain()
             else:
                 errors = self._drain(command, timeout=timeout)
-            self._judge(command, errors)
+            objection = "; ".join(dict.fromkeys(errors))
+            self.judge(command, objection, unknown=bool(_UNKNOWN_COMMAND.search(objection)))
 
     def ask(self, command: str, timeout: float | None = None) -> str:
         with self.exchange():
@@ -164,16 +165,6 @@ class VisaLink(Link):
                 return errors
             errors.append(entry)
         raise BenchFault(f"its error queue does not empty: {errors[-1]}")
-
-    def _judge(self, command: str, errors: list[str]) -> None:
-        header = command.split()[0].upper()
-        if not errors:
-            self._understood.add(header)
-            return
-        complaint = f"{command!r} gave {'; '.join(dict.fromkeys(errors))}"
-        if header not in self._understood and re.search(r"(?<!\d)-1[01]\d\b", errors[0]):
-            raise InputError(f"{complaint}; correct the command")
-        raise Refused(complaint)
 
     @contextmanager
     def _awaiting(self, command: str, timeout: float | None, hint: str = "") -> Iterator[float]:

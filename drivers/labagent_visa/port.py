@@ -1,5 +1,6 @@
 """Messages to and from one VISA resource, under a deadline."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import cast
@@ -47,7 +48,8 @@ class Port:
     def clear(self) -> None:
         """A device clear, on the transports that have one."""
         if not self._is_stream:
-            self._resource.clear()
+            with contextlib.suppress(pyvisa.VisaIOError, NotImplementedError):  # asking who it is will tell
+                self._resource.clear()
 
     def write(self, *commands: str) -> None:
         """On a socket a second small write would wait some 40 ms for the first one's ACK, so they go as one."""

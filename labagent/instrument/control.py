@@ -74,7 +74,8 @@ class Control:
         if self.readable and (seen := self.read()) != value:
             self.held = seen
             if not self.agrees(seen, value):
-                return f"{self.name} was set to {value!r} but reads back as {seen!r}"
+                hint = "; if that is near enough, give a tolerance" if self.numeric and self.table.query else ""
+                return f"{self.name} was set to {value!r} but reads back as {seen!r}{hint}"
         return None
 
     def approach(self, value: Value) -> None:
@@ -89,7 +90,11 @@ class Control:
             self.session.pause(abs(target - start) / steps / ramp.rate)
 
     def settle(self, value: Value) -> None:
-        self.session.run(self.table.settle, {"value": value})
+        try:
+            self.session.run(self.table.settle, {"value": value})
+        except BenchFault as error:
+            error.blameless |= not self.is_knob
+            raise
 
     def recheck(self) -> None:
         if self.held is None:
@@ -117,23 +122,27 @@ class Control:
 
 
 def put(targets: Mapping[Control, Value], *, ramp: bool = True) -> None:
-    """Write and read back one control, or several fields of one register. A lost write gets a second try."""
-    first = next(iter(targets))
-    fault = BadSetting if any(control.is_knob for control in targets) else BenchFault
+    """Write and read back one control, or several fields of one register. It takes two failures to count."""
     for control in targets:
         control.asked = None
-    for _ in range(2):
-        try:
-            if ramp:
-                first.approach(targets[first])
-            if (address := first.table.address) is None:
-                first.write(targets[first])
-            else:
-                registers = first.session.registers
-                registers.write(address, {registers.bits(c.table): int(v) for c, v in targets.items()})
-        except Refused as error:
-            raise fault(f"{first.name}: {error}") from None
-        complaints = [complaint for control, value in targets.items() if (complaint := control.verify(value))]
-        if not complaints:
-            return
-    raise fault(f"{', '.join(complaints)}; if that is close enough, give a tolerance")
+    if _try(targets, ramp) and (complaint := _try(targets, ramp)):
+        if any(control.is_knob for control in targets):
+            raise BadSetting(complaint)
+        raise BenchFault(complaint, blameless=True)
+
+
+def _try(targets: Mapping[Control, Value], ramp: bool) -> str:
+    """What went wrong, if anything."""
+    first, value = next(iter(targets.items()))
+    registers = first.session.registers
+    try:
+        if ramp:
+            first.approach(value)
+        if first.table.address is None:
+            first.write(value)
+        else:
+            fields = {registers.bits(control.table): int(value) for control, value in targets.items()}
+            registers.write(first.table.address, fields)
+    except Refused as error:
+        return f"{first.name}: {error}"
+    return "; ".join(filter(None, [control.verify(value) for control, value in targets.items()]))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Literal, TypeVar
 
 from labagent.driver import Context, Driver, Identity, Snapshot, own
-from labagent.errors import BenchFault
+from labagent.errors import BenchFault, InputError
 from labagent.instrument.checks import check_names, check_panel
 from labagent.instrument.link import Link
 from labagent.instrument.meters import Guards, Meters
@@ -30,6 +30,9 @@ class Instrument(Driver[TableT]):
     Model: type[TableT]
     """The device's table with its profile merged in. `Config` only has its keys."""
     profiles: ClassVar[Path]
+    _watch: Literal["off", "powering up", "on"]
+    _values: Setting
+    """What the steps of a run may name: its own values in force, and the conditions."""
 
     def __init__(self, config: Table, context: Context) -> None:
         table = with_profile(config.model_dump(exclude_unset=True), context.problem.base, self.profiles)
@@ -56,7 +59,6 @@ class Instrument(Driver[TableT]):
         rehearsal, understudy = Rehearsal(self.link, self.config), copy.copy(self)
         understudy.context = replace(self.context, live=set())
         understudy._wire(rehearsal)
-        understudy._part = understudy._read_part()
         found = understudy.snapshot()
         phases: dict[str, list[Callable[[], object]]] = {
             "prepare": [partial(understudy.prepare, found)],
@@ -67,10 +69,10 @@ class Instrument(Driver[TableT]):
                 understudy.stop,
                 understudy.read,
             ],
-            "restore (to the values found, whatever they are)": [partial(understudy.restore, found)],
+            "restore": [partial(understudy.restore, found)],
             "safe": [partial(understudy.safe, found, False)],
         }
-        rehearsal.lines.insert(0, "# look")
+        rehearsal.lines.insert(0, "# look (from here on, outputs are taken to be off and the values found are made up)")
         for title, actions in phases.items():
             rehearsal.lines.append(f"# {title}")
             for action in actions:
@@ -79,8 +81,11 @@ class Instrument(Driver[TableT]):
 
     def open(self) -> Identity:
         identity = self.link.open()
-        self._part = self._part or self._read_part()  # later on it may answer only after `recover`
-        return replace(identity, part=self._part)
+        part = str(self.session.fetch(self.config.part, "", {})) if self.config.part else None
+        if self._part not in (None, part):
+            raise BenchFault(f"it holds the part {part}, and no longer {self._part}", blameless=True)
+        self._part = part
+        return replace(identity, part=part)
 
     def snapshot(self) -> Snapshot:
         snapshot = self._panel.snapshot()
@@ -88,11 +93,15 @@ class Instrument(Driver[TableT]):
         return snapshot
 
     def stock(self, snapshot: Snapshot) -> Setting:
-        return self._panel.stock(snapshot)
+        stock, problem = self._panel.stock(snapshot), self.context.problem
+        unknown = (problem.knobs.keys() & self.sets()) - stock.keys() - problem.declared_stock.keys()
+        if unknown and problem.goal.needs_stock:
+            raise InputError(
+                f"the goal compares with stock, but that of {min(unknown)} cannot be read; give the knob a stock"
+            )
+        return stock
 
     def prepare(self, snapshot: Snapshot) -> None:
-        if (part := self._read_part()) != self._part:
-            raise BenchFault(f"it holds the part {part}, and no longer {self._part}", blameless=True)
         self._watch, self.link.urgent = "powering up", False
         self._panel.prepare(snapshot, self.context.problem.cases[0].conditions)
         self._guards.check(all_due=True, powering_up=True)
@@ -139,7 +148,7 @@ class Instrument(Driver[TableT]):
 
     def restore(self, snapshot: Snapshot) -> None:
         self._watch = "off"
-        carry_on([partial(self._panel.restore, snapshot, dormant=False), partial(self._tell_live, snapshot)])
+        carry_on([partial(self._panel.restore, snapshot), partial(self._tell_live, snapshot)])
 
     def safe(self, snapshot: Snapshot, emergency: bool) -> str | None:
         self._watch = "off"
@@ -150,7 +159,7 @@ class Instrument(Driver[TableT]):
             carry_on([*outputs, *cuts, *self._each(itertools.takewhile(_is_quick, self.config.safe))])
             return None
         carry_on([*outputs, *self._each(self.config.safe), *cuts])
-        self._panel.restore(snapshot, dormant=True)
+        self._panel.restore_dormant(snapshot)
         self._tell_live(snapshot)
         self.session.vouch()
         return self._farewell(snapshot)
@@ -166,9 +175,6 @@ class Instrument(Driver[TableT]):
     def staying_on(self, snapshot: Snapshot) -> set[str]:
         """The levels that `safe` leaves on."""
         return self._panel.staying_on(snapshot)
-
-    def _read_part(self) -> str | None:
-        return str(self.session.fetch(self.config.part, "", {})) if self.config.part else None
 
     def _each(self, steps: Iterable[Step]) -> list[Callable[[], None]]:
         """A command gets a second try; a wait that was in vain does not."""
@@ -191,8 +197,8 @@ class Instrument(Driver[TableT]):
         self.session = session
         self._panel = Panel(self.config, self._knobs, session)
         self._meters = Meters(self.config, self.context.problem.metrics, session)
-        self._guards = Guards(self.config, session)
-        self._watch: Literal["off", "powering up", "on"] = "off"
+        self._guards = Guards(self.config, self.context.problem.patience, session)
+        self._watch = "off"
         self._values = self.context.problem.cases[0].conditions
 
     def _pause(self, seconds: float) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from labagent.driver import Context, Identity
-from labagent.errors import BenchFault, LabagentError
+from labagent.errors import BenchFault, InputError, LabagentError
 from labagent.instrument.transcript import Transcript
 
 ENCODING = "latin-1"  # every byte is a character, so a degree sign or line noise cannot raise
@@ -28,6 +28,7 @@ class Link(ABC):
         self.urgent = False
         """True while outputs are being switched off, which the alarm that asked for it must not cut short."""
         self._connected = False
+        self._understood: set[str] = set()
 
     def heed_alarm(self) -> None:
         if not self.urgent:
@@ -60,6 +61,16 @@ class Link(ABC):
             if isinstance(error, Exception) and not isinstance(error, LabagentError):
                 raise BenchFault(f"the link to {self.address} failed: {error}") from error
             raise
+
+    def judge(self, command: str, objection: str, *, unknown: bool) -> None:
+        """Raise for any objection. A command that is `unknown` but has worked before was garbled on its way."""
+        name = command.split()[0].upper()
+        if not objection:
+            self._understood.add(name)
+        elif unknown and name not in self._understood:
+            raise InputError(f"{command!r} gave {objection}; correct the command")
+        else:
+            raise Refused(f"{command!r} gave {objection}")
 
     @abstractmethod
     def connect(self) -> None:

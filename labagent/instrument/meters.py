@@ -69,10 +69,10 @@ def _over_time(samples: Sequence[tuple[float, float]], reduction: str) -> float:
     return float(_REDUCTIONS[reduction](values))
 
 
-def _raised(session: Session, flags: Mapping[str, Flag | None]) -> str | None:
+def _raised(session: Session, flags: Mapping[str, Sequence[Flag]]) -> str | None:
     """The name and the answer of the first flag that is raised."""
-    for name, flag in flags.items():
-        if flag and (answer := session.holds(flag, flag.means, {}, assumed=False))[0]:
+    for name, flag in ((name, flag) for name, listed in flags.items() for flag in listed):
+        if (answer := session.holds(flag, flag.means, {}, assumed=False))[0]:
             return f"{name} ({flag.query or 'its register'} says {answer[1]})"
     return None
 
@@ -95,7 +95,7 @@ class Meters:
     def sample(self, all_due: bool = False) -> None:
         now = self._session.link.clock.now
         for name, samples in self._samples.items() if self._sampling and not self._spoilt else ():
-            if all_due or now() - samples[-1][0] >= (self._readings[name].every or 0) * 0.9:
+            if all_due or not samples or now() - samples[-1][0] >= (self._readings[name].every or 0) * 0.9:
                 try:
                     asked, value = now(), self._measure(name, self._values)
                     samples.append(((asked + now()) / 2, value))
@@ -140,8 +140,9 @@ class Meters:
 
 
 class Guards:
-    def __init__(self, config: DeviceTable, session: Session) -> None:
-        self._guards, self._session = config.guards, session
+    def __init__(self, config: DeviceTable, patience: float, session: Session) -> None:
+        self._guards, self._patience, self._session = config.guards, patience, session
+        self._blind_since: dict[str, float] = {}
         self._tripped = {name: binding.tripped for name, binding in config.set.items()}
         self._checked: dict[str | None, float] = {}
 
@@ -149,13 +150,25 @@ class Guards:
         """While rails come up, a reading that is too low is to be expected."""
         for name, guard in self._guards.items():
             if self._due(name, guard.every or GUARD_SECONDS) or all_due:
-                seen = measure(self._session, guard, {}, guard.reduce)
+                seen = self._measure(name)
                 if not (seen <= guard.high and (powering_up or seen >= guard.low)):
                     shown = "an overload" if math.isnan(seen) else f"{seen:g}"
                     self._session.trip(f"the guard {name} read {shown}, outside {guard.low:g} to {guard.high:g}")
         due = self._due(None, GUARD_SECONDS) or all_due
         if due and not powering_up and (tripped := _raised(self._session, self._tripped)):
             self._session.trip(f"the instrument's own protection has tripped on {tripped}")
+
+    def _measure(self, name: str) -> float:
+        """A guard that stays unreadable guards nothing, so in the end that trips it too."""
+        guard, now = self._guards[name], self._session.link.clock.now()
+        try:
+            seen = measure(self._session, guard, {}, guard.reduce)
+        except BenchFault as error:
+            if now - self._blind_since.setdefault(name, now) > self._patience:
+                self._session.trip(f"the guard {name} has been unreadable for {self._patience:g} s: {error}")
+            raise
+        self._blind_since.pop(name, None)
+        return seen
 
     def _due(self, name: str | None, every: float) -> bool:
         now = self._session.link.clock.now()

@@ -87,16 +87,18 @@ class Panel:
         for control in (*self.controls, *self.limits):
             control.recheck()
 
-    def restore(self, found: Snapshot, *, dormant: bool) -> None:
-        """Dormant levels may be anything, so they go back only once the outputs are off."""
-        targets = {
-            part: found["values"][part.name]
-            for control in reversed(self.controls)
-            if self._dormant(control, found) == dormant
-            for part in self._restorable(control)
-            if part.name in found["values"]
-        }
-        carry_on(partial(put, group, ramp=not dormant) for group in _by_register(targets))
+    def restore(self, found: Snapshot) -> None:
+        """A dormant level may be anything, so it goes back only once its output is off."""
+
+        def is_off(control: Control) -> bool:
+            return control in self.outputs and not self.outputs[control].is_on()
+
+        live = [control for control in self.controls if not self._dormant(control, found)]
+        self._put_back(live, found, ramp=True)
+        self._put_back([c for c in self.controls if c not in live and is_off(c)], found, ramp=False)
+
+    def restore_dormant(self, found: Snapshot) -> None:
+        self._put_back([control for control in self.controls if self._dormant(control, found)], found, ramp=False)
 
     def power_down(self, found: Snapshot, emergency: bool) -> list[Callable[[], None]]:
         """What switches off, in the reverse of the order of power-up."""
@@ -120,7 +122,7 @@ class Panel:
     def _dormant(self, control: Control, found: Snapshot) -> bool:
         """Whether the value that was found is one to keep from the part."""
         if output := self.outputs.get(control):
-            return output.switch.at_rest or not found["on"][control.name]
+            return bool(output.switch.at_rest) or not found["on"][control.name]
         value = found["values"].get(control.name)
         return found["dark"] and value is not None and not control.fits(value)
 
@@ -136,6 +138,11 @@ class Panel:
             self.stock(self._found).get(control.name),
         )
         return next((value for value in candidates if value is not None), control.knob.value_at(0.5))
+
+    def _put_back(self, controls: list[Control], found: Snapshot, ramp: bool) -> None:
+        parts = (part for control in reversed(controls) for part in self._restorable(control))
+        targets = {part: found["values"][part.name] for part in parts if part.name in found["values"]}
+        carry_on(partial(put, group, ramp=ramp) for group in _by_register(targets))
 
     def _restorable(self, control: Control) -> list[Control]:
         if not (output := self.outputs.get(control)):

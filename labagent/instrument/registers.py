@@ -1,5 +1,6 @@
 """Bit fields of registers."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -63,6 +64,9 @@ class Registers:
         return self._shadows.get(address, self[address].reset or 0)
 
     def _word(self, text: str) -> int:
+        in_hex = re.search(r"{value:\w*[xX]}", self.bus.write)
+        if in_hex and text.isdigit() and "base" not in self.bus.model_fields_set:
+            raise ValueError("it may be decimal or hexadecimal; give bus.base")
         word = self._session.number(self.bus, text)
         if not 0 <= word < 1 << self.bus.width or word != int(word):
             raise ValueError(f"it is not a word of {self.bus.width} bits")

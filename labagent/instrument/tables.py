@@ -52,7 +52,7 @@ class Query(Table):
     query: Command | None = None
     address: Word | None = None
     pattern: Pattern | None = None
-    field: StrictInt | None = Field(None, ge=1)
+    field: StrictInt | None = Field(default=None, ge=1)
     base: Literal[2, 10, 16] = 10
     unit: Annotated[str, AfterValidator(_unit)] | None = None
     bits: Bits | None = None
@@ -89,7 +89,7 @@ class Wanted(Table):
     equals: CheckedValue | None = None
     low: float = -math.inf
     high: float = math.inf
-    near: float | None = Field(None, ge=0)
+    near: float | None = Field(default=None, ge=0)
 
     @model_validator(mode="after")
     def _check_wanted(self) -> Self:
@@ -132,10 +132,9 @@ class Step(Query):
         return self
 
 
-Steps = Annotated[
-    tuple[Annotated[Step, _short_for("send")], ...],
-    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
-]
+_ONE_OR_MORE = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+Steps = Annotated[tuple[Annotated[Step, _short_for("send")], ...], _ONE_OR_MORE]
+Flags = Annotated[tuple[Annotated[Flag, _short_for("query")], ...], _ONE_OR_MORE]
 
 
 class Ramp(Table):
@@ -151,7 +150,7 @@ class Setpoint(Query):
     fixed: CheckedValue | None = None
     low: float | None = None
     high: float | None = None
-    tolerance: float | None = Field(None, ge=0)
+    tolerance: float | None = Field(default=None, ge=0)
     ramp: Ramp | None = None
     settle: Steps = ()
     check: Steps = ()
@@ -182,8 +181,8 @@ class Switch(Flag):
 class Binding(Setpoint):
     output: Switch | None = None
     initial: float | None = None
-    limited: Annotated[Flag, _short_for("query")] | None = None
-    tripped: Annotated[Flag, _short_for("query")] | None = None
+    limited: Flags = ()
+    tripped: Flags = ()
 
     @model_validator(mode="after")
     def _check_binding(self) -> Self:

@@ -6,6 +6,7 @@ import os
 import select
 import socket
 import socketserver
+import struct
 import threading
 import time
 import tty
@@ -129,6 +130,7 @@ class Supply(Scpi):
         self.on("MEASure:POWer?", lambda named: f"{channel(named).amps ** 2 * channel(named).ohms:+.8E}")
         self.on("STATus:QUEStionable:INSTrument:ISUMmary<n>:CONDition?", lambda n: 1 if channel(n).limited else 2)
         self.on("VOLTage:PROTection:TRIPped?", lambda named: int(channel(named).tripped))
+        self.on("CURRent:PROTection:TRIPped?", lambda named: 0)
         self.on("STATus:OPERation:CONDition?", lambda named: 2 if channel(named).limited else 1)
         self.on("STATus:QUEStionable:CONDition?", lambda named: 2048 * channel(named).tripped)
         self.on("OUTPut:PROTection:CLEar", lambda named: setattr(channel(named), "tripped", False))
@@ -144,6 +146,7 @@ class Supply(Scpi):
         self.on("OUTPut?", lambda named: "ON" if channel(named).on else "OFF")
         self.on("OUTPut:MODE?", lambda named: "CC" if channel(named).limited else "CV")
         self.on("OUTPut:OVP:QUES?", lambda named: "YES" if channel(named).tripped else "NO")
+        self.on("OUTPut:OCP:QUES?", lambda named: "NO")
         self.on("OUTPut:OVP:VALue", lambda named, text: self.change("over_voltage", text, named))
         self.on("OUTPut:OVP:VALue?", lambda named: f"{channel(named).over_voltage:.3f}")
         self.setting("OUTPut:OVP", "OFF")
@@ -231,6 +234,48 @@ class Stream(Lines):
             "AUXC": 64 + 32 * int(values["FLOW"]),
         }
         return f"{answers[header[:-1]]}\r\n".encode() if header.endswith("?") else None
+
+
+class Vxi11(socketserver.ThreadingTCPServer):
+    """The core channel of VXI-11, at a port that the resource names, so that no port mapper is asked."""
+
+    daemon_threads = True
+
+    def __init__(self, answer):
+        self.clears, self.output = 0, b""
+        server = self
+
+        class Connection(socketserver.StreamRequestHandler):
+            def handle(self):
+                while mark := self.rfile.read(4):
+                    call = self.rfile.read(int.from_bytes(mark) & 0x7FFF_FFFF)
+                    result = server._serve(int.from_bytes(call[20:24]), call[40:], answer)
+                    reply = call[:4] + struct.pack(">5I", 1, 0, 0, 0, 0) + result
+                    self.wfile.write((len(reply) | 1 << 31).to_bytes(4) + reply)
+
+        super().__init__(("127.0.0.1", 0), Connection)
+        self.resource = f"TCPIP::127.0.0.1,{self.server_address[1]}::inst0::INSTR"
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    close = Lines.close
+
+    def _serve(self, procedure, arguments, answer):
+        if procedure == 10:  # create_link
+            return struct.pack(">4I", 0, 1, 0, 1024)
+        if procedure == 11:  # device_write
+            size = int.from_bytes(arguments[16:20])
+            self.output += answer(arguments[20 : 20 + size].decode().strip()) or b""
+            return struct.pack(">2I", 0, size)
+        if procedure == 12:  # device_read, which stops at a line feed, at the size asked for or at the end
+            if not self.output:
+                return struct.pack(">3I", 15, 0, 0)
+            data = self.output[: min(int.from_bytes(arguments[4:8]), self.output.find(b"\n") + 1 or len(self.output))]
+            self.output = self.output[len(data) :]
+            reason = (4 if not self.output else 0) | (2 if data.endswith(b"\n") else 0)
+            return struct.pack(">3I", 0, reason or 1, len(data)) + data + bytes(-len(data) % 4)
+        if procedure == 15:  # device_clear
+            self.clears, self.output = self.clears + 1, b""
+        return bytes(4)
 
 
 class Pty:

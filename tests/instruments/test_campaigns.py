@@ -95,7 +95,7 @@ def write_toml(path, table):
 @pytest.mark.parametrize("optimizer", ["grid", "sobol", "random"])
 def test_a_data_set_is_tagged_with_its_part_and_visits_each_temperature_once(peer, tmp_path, optimizer):
     stream, supply = peer(Stream()), peer(Supply())
-    table = corners(stream, supply, optimizer={"name": optimizer}, budget={"runs": 9, "pairs": 0})
+    table = corners(stream, supply, optimizer={"name": optimizer}, budget={"runs": 20, "pairs": 0})
     run_campaign(Problem(table), tmp_path, part="W07-113")
     runs = Record.load(tmp_path).runs
     assert len(runs) == 9 and {run.part for run in runs} == {"W07-113"}
@@ -127,7 +127,7 @@ def test_it_conforms(peer, profile, check):
     quick = {"ramp": {"step": 0.5, "rate": 100}}
     by_hand = {"write": "VOLT {value},(@1)", "query": "VOLT? (@1)"}
     table = {"profile": profile, "set": {"vdd": RAIL["vdd"] | quick}} if profile else {"set": {"vdd": by_hand}}
-    device = visa(supply, read={"idd": "MEAS:CURR? (@1)"}, safe=["OUTP 0,(@1)"], **table)
+    device = visa(supply, read={"idd": "MEAS:CURR? (@1)"}, **table)
     conformance.verify(campaign({"psu": device}), check, observe=supply.state)
 
 
@@ -145,14 +145,15 @@ def test_a_soak_of_5000_runs_with_dropped_links_and_late_and_half_replies(peer, 
     wire.fault = fault
     switch = {"on": "OUTP 1,(@1)", "off": "OUTP 0,(@1)", "query": "OUTP? (@1)"}
     rail = {"write": "VOLT {value},(@1)", "query": "VOLT? (@1)", "output": switch, "ramp": {"step": 2, "rate": 100}}
-    read = {name: {"query": f"MEAS:{header}? (@1)", "timeout": 0.1} for name, header in (("i", "CURR"), ("p", "POW"))}
-    table = campaign({"psu": visa(wire, timeout=0.25, set={"vdd": rail}, read=read)}, optimizer={"name": "random"})
+    read = {name: f"MEAS:{header}? (@1)" for name, header in (("i", "CURR"), ("p", "POW"))}
+    table = campaign({"psu": visa(wire, timeout=0.15, set={"vdd": rail}, read=read)}, optimizer={"name": "random"})
     run_campaign(Problem(table | {"budget": {"runs": 5000, "pairs": 0}}), tmp_path)
     runs = Record.load(tmp_path).runs
     assert [(run.number, run.status) for run in runs] == [(number, "ok") for number in range(1, 5001)]
     for run in runs:
         vdd = run.knobs["vdd"]
         assert run.metrics | run.setting == pytest.approx({"vdd": vdd, "i": vdd / 7, "p": vdd**2 / 7}, rel=1e-7)
+    print(f"{len(runs)} runs, faults: {dict(injected)}")
     assert min(injected[kind] for kind in ("drop", "late", "half")) >= 10
     assert sum(run.attempt - 1 for run in runs) >= injected.total() - 5  # a few fall on the way up or down
     assert not supply.channels[1].on and not ledger.entries()

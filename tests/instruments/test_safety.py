@@ -191,6 +191,17 @@ def test_a_guard_trips_on_an_overload_and_on_too_little(supply, rig, reading):
     assert not bench.close().problems and not supply.channels[1].on
 
 
+def test_a_guard_that_stays_unreadable_trips(supply, peer, rig):
+    meter = peer(Scpi("Acme,Meter,2,1"))
+    meter.on("TEMP?", lambda: "OPEN" if "DONE?" in supply.heard else 30)
+    supply.on("DONE?", lambda: 0)
+    psu = rail(supply, work=[{"query": "DONE?", "until": 1, "timeout": "1h"}])
+    guards = {"hot": {"query": "TEMP?", "high": 100, "every": "100ms"}}
+    bench = rig({"psu": psu, "meter": visa(meter, guards=guards)}, patience=0.2)
+    with pytest.raises(Unsafe, match="hot has been unreadable"):
+        bench.attempt(vdd=0.9)
+
+
 def test_a_stream_returns_to_ambient_before_its_air_stops(stream, supply, rig):
     bench = rig({"air": thermal(stream, sensor=2), "psu": rail(supply)}, conditions=CORNERS)
     for celsius in (125, 125, -40, -40):

@@ -37,6 +37,12 @@ def test_fields_of_one_register_are_written_together_and_put_back(peer, rig, ech
     assert board.writes == [(0x10, 0xABCD_E4F9), (0x10, 0xABCD_E7F5)]
 
 
+def test_a_word_that_may_be_decimal_or_hexadecimal_is_not_guessed_at(board, rig):
+    board.commands["show"] = lambda address: "00000012"
+    with pytest.raises(BenchFault, match=r"give bus\.base"):
+        rig(console(board, bus=BUS | {"query": "show {address:x}"}), knobs=KNOBS).close()
+
+
 def test_write_one_to_clear_neighbours_get_zeros(board, rig):
     board.registers[0x10] = 0xF000_0000
     rig(console(board, registers=[{"address": 0x10, "write_zero": 0xC000_0000}]), knobs=KNOBS).measure(gain=1, skew=0)
@@ -169,7 +175,7 @@ def test_dtr_and_rts_are_as_asked_from_the_start_and_a_pulse_revives_a_hung_boar
     assert levels[-2:] == [("dtr", True), ("dtr", False)]
 
 
-def test_another_part_on_the_same_port_is_not_tuned(board, rig):
+def test_another_part_on_the_same_port_is_not_written_to(board, rig, monkeypatch):
     bench = rig(console(board, part="id"), knobs=KNOBS)
     bench.measure(gain=3, skew=0)
     board.commands["id"] = lambda: "chip 0452"
@@ -177,6 +183,7 @@ def test_another_part_on_the_same_port_is_not_tuned(board, rig):
     bench.attempt(gain=3, skew=0)
     assert "no longer chip 0451" in bench.attempt(gain=3, skew=0).why
     board.writes.clear()
+    monkeypatch.setattr("labagent.restore.RETRY_PAUSES", ())
     assert bench.close().problems and not board.writes
 
 
@@ -208,7 +215,7 @@ def test_a_port_may_be_a_url(board, rig):
     [
         ({"prompt": "$ ", "boot_timeout": 0.1}, BenchFault, r"no prompt '\$ '.*it printed"),
         ({"identify": "id", "identity": "chip 9"}, InputError, "does not match identity"),
-        ({"bus": BUS | {"query": "peak {address:x}"}}, BenchFault, "Unknown command"),
+        ({"bus": BUS | {"query": "peak {address:x}"}}, InputError, "Unknown command"),
         ({"port": "nosuch://x"}, InputError, "port: invalid URL"),
     ],
 )

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from labagent.errors import BenchFault, InputError, Interrupted
-from tests.instruments.peers import OUT_OF_RANGE, Lines, Scpi, Supply, Wire
+from tests.instruments.peers import OUT_OF_RANGE, Lines, Scpi, Supply, Vxi11, Wire
 from tests.instruments.rig import visa
 
 VOLT = {"vdd": {"write": "VOLT {value},(@1)", "query": "VOLT? (@1)"}}
@@ -165,6 +165,26 @@ def test_a_broken_block_is_a_fault(peer, rig, answer, why):
     read = {"y": {"query": "CURV?", "block": "float32", "reduce": "mean", "timeout": HASTY}}
     outcome = rig({"scope": visa(peer(plain({"CURV?": answer})), set=VOLT, read=read, errors=False)}).attempt(vdd=0.7)
     assert outcome.status == "fault" and why in outcome.why
+
+
+def test_over_vxi11_a_reply_may_end_without_a_terminator_and_a_time_out_clears_the_device(peer, rig):
+    replies = {"*IDN?": b"Acme,Scope,7,1\n", "SYST:ERR?": b"+0,No error\n", "CURV?": b"#14\n\n\x01\x03\n"}
+    scope = peer(Vxi11(replies.get))
+    read = {"sum": {"query": "CURV?", "block": "int8", "reduce": "sum"}, "y": "Y?"}
+    bench = rig({"scope": visa(scope, set={"vdd": "VOLT {value}"}, read=read)})
+    assert "no whole reply to 'Y?'" in bench.attempt(vdd=0.7).why
+    scope.output, replies["Y?"] = b"99\n", b"2.5"
+    assert bench.measure(vdd=0.7) == {"sum": 24, "y": 2.5} and scope.clears == 1
+
+
+def test_a_vendor_library_that_is_not_there_is_named(scpi, rig):
+    with pytest.raises(InputError, match=r"cannot load 'no-such-visa\.so'"):
+        rig({"dut": visa(scpi, library="no-such-visa.so", set=VOLT)})
+
+
+def test_a_stock_that_cannot_be_read_is_never_made_up(scpi, rig):
+    with pytest.raises(InputError, match="give the knob a stock"):
+        rig({"dut": visa(scpi, set={"vdd": "VOLT {value}"}, read=IDD)}, goal={"minimize": "idd / stock.idd"})
 
 
 def test_an_instrument_with_no_error_queue_and_its_own_terminations(peer, rig, caplog):
