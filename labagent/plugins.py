@@ -117,10 +117,15 @@ def _call(hook: str, **arguments: Any) -> list[Catalogue]:
         try:
             answer = implementation.function(*(arguments[name] for name in implementation.argnames))
             answers.append(dict(answer or {}))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             _report(implementation.plugin_name, error)
     return answers
 
 
 def _report(plugin: str, error: BaseException) -> None:
-    log.warning("plugin %s is broken and was skipped: %s: %s", plugin, type(error).__name__, error)
+    _warn_once(f"plugin {plugin} is broken and was skipped: {type(error).__name__}: {error}")
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
