@@ -19,6 +19,10 @@ QUICK_CHECK = 8  # cases; a favourite that owes more gets only every other run
 NOISE_CHECK_RUNS = 12
 SUSPICIOUS = 3.0  # standard deviations better than the other readings predict
 SETTLING_RUNS = 3  # before a reading is suspected, its neighbours get a chance to bear it out
+# With few runs per knob, everything far off looks promising and little is; with many, the model is too sure.
+LEAST_DARING, DARING_GROWTH, MOST_DARING = 0.6, 0.15, 1.6
+CLOSE_CALL = 0.1  # a chance of rejection
+FAVOURITE_READINGS, STOCK_READINGS = 2, 4
 LEADERS = 5
 SHORT_LIST = 8
 CANDIDATES = 200  # a round, for a single case
@@ -41,11 +45,13 @@ class Choice:
         self._bench = model.history.benches.get(request.bench)
         self._model, self._best, self._known = model, standings.best, standings.outlook
         self._runs = coverage.runs(standings.settings)
+        runs_per_knob = len(model.history) / len(model.terrain.problem.space) / model.terrain.case_count**0.5
+        self._daring = min(LEAST_DARING + DARING_GROWTH * runs_per_knob, MOST_DARING)
         if request.pending:
             self._expect_pending()
 
     def best(self, candidates: Candidates, tips: Floats) -> Option | None:
-        if option := self._check_favourite() or self._repeat_favourite():
+        if option := self._check_favourite() or self._settle_close_call() or self._repeat_favourite():
             return option
         options = [option for option in (self._revisit(), self._newcomer(candidates, tips)) if option]
         return max(options, key=lambda option: option.score, default=None)
@@ -68,12 +74,12 @@ class Choice:
             points = candidates.remaining(self._coverage.is_new, count, rng)
         else:
             points = points[:SHORT_LIST][scores[:SHORT_LIST] > -np.inf]
-        return self._pick(Outlook(self._model, points), True) if len(points) else None
+        return self._pick(Outlook(self._model, points, daring=self._daring), True) if len(points) else None
 
     def _score_new(self, points: Floats) -> Floats:
         scores = np.full(len(points), -np.inf)
         if (is_new := self._coverage.is_new(points)).any():
-            outlook = Outlook(self._model, points[is_new])
+            outlook = Outlook(self._model, points[is_new], daring=self._daring)
             clarity = (outlook.clarity(self._model.metrics, self._bench) * self._appeal).max(axis=1)
             scores[is_new] = outlook.promise(self._best) + np.log(clarity + 1e-12)
         return scores
@@ -89,6 +95,21 @@ class Choice:
         if not is_ending and is_owed.sum() > QUICK_CHECK and self._request.rng.random() < 0.5:
             return None
         return self._pick(self._known, (np.arange(len(self._runs)) == first)[:, None] & is_owed)
+
+    def _settle_close_call(self) -> Option | None:
+        """Where noise may hide that the favourite breaks a limit, read it again, and the stock in that limit."""
+        standings, history = self._standings, self._history
+        first = standings.order[0]
+        cases = standings.outlook.riskiest(first)
+        if not (history.noisy and standings.is_feasible[first] and cases and standings.risks[first] > CLOSE_CALL):
+            return None
+        wanted = {first: FAVOURITE_READINGS}
+        if self._model.terrain.limits_use_stock:
+            wanted = dict.fromkeys(np.flatnonzero(standings.settings == history.stock), STOCK_READINGS) | wanted
+        for row, readings in wanted.items():
+            if self._appeal[cases[0]] and self._runs[row, cases[0]] < readings:
+                return Option(0.0, history.points[standings.settings[row]], cases[0])
+        return None
 
     def _repeat_favourite(self) -> Option | None:
         """Once to learn the noise, if stock has not shown it; and where a lone reading looks too good."""

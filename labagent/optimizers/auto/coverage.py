@@ -29,10 +29,11 @@ class Coverage:
         return is_free & (self._history.find(points) < 0)
 
     def runs(self, settings: Ints) -> Floats:
-        """How often each has been run: [setting, case]. Infinite where a run is pending."""
+        """How often each has been run: [setting, case]. Infinite where one is pending, or is the study's to issue."""
         runs = np.zeros((len(settings), self._case_count))
         for row, setting in enumerate(settings):
             runs[row] = np.bincount(self._history.cases_of[setting], minlength=self._case_count)
         rows, pending = np.nonzero(np.equal.outer(settings, self._history.find(self.pending_points)))
         runs[rows, self.pending_cases[pending]] = np.inf
+        runs[(runs == 0) & (settings == self._history.stock)[:, None]] = np.inf
         return runs

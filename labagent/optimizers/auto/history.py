@@ -103,23 +103,22 @@ class History:
     def _place(self, runs: Sequence[Run]) -> list[int]:
         """Each run's setting. It stands where it was asked for: a device that clamps will clamp again."""
         indices = [ELSEWHERE] * len(runs)
-        inside = [place for place, run in enumerate(runs) if not run.is_stock or self._is_legal(run.knobs)]
+        inside = [
+            place for place, run in enumerate(runs) if not run.is_stock or self._space.objection(run.knobs) is None
+        ]
         points = self._space.encode([runs[place].knobs for place in inside])
         fresh = []
         for row, (place, key) in enumerate(zip(inside, self.keys(points), strict=True)):
             run = runs[place]
             if key not in self._index_of:
                 self._index_of[key] = len(self.settings)
-                self.settings.append(run.setting if run.applied and self._is_legal(run.setting) else run.knobs)
+                self.settings.append(run.knobs)
                 self.cases_of.append([])
                 fresh.append(row)
             indices[place] = self._index_of[key]
             self.cases_of[indices[place]].append(run.case)
         self.points = np.vstack([self.points, points[fresh]])
         return indices
-
-    def _is_legal(self, setting: Setting) -> bool:
-        return self._space.objection(setting) is None
 
     def _note(self, run: Run, index: int) -> None:
         if run.status != "ok":

@@ -16,7 +16,6 @@ from labagent.optimizers.auto.kernel import Circumstances
 from labagent.optimizers.auto.scale import Nature, Scale, without_bench_offsets
 from labagent.optimizers.auto.terrain import Terrain
 
-DARING = 1.0
 INHERIT = 0.7
 ROOM = 1.0
 SHIFT_STEPS = 2
@@ -36,17 +35,24 @@ class Forecast:
         values = self.model.readings(self.prediction.mean + steps * self.prediction.deviation)
         return values if self.known is None else np.where(np.isnan(self.known), values, self.known)
 
-    def moved(self, steps: Floats, factor: Floats) -> "Forecast":
-        """Each setting's mean moved by so many standard deviations, and its deviation scaled."""
+    def moved(self, steps: Floats | float, factor: Floats | float) -> "Forecast":
+        """The mean moved by so many standard deviations, and the deviation scaled."""
         mean, deviation = self.prediction.mean, self.prediction.deviation
-        moved = replace(self.prediction, mean=mean + steps[:, None] * deviation, deviation=factor[:, None] * deviation)
+        moved = replace(self.prediction, mean=mean + steps * deviation, deviation=factor * deviation)
         return replace(self, prediction=moved)
 
     def tightened(self) -> "Forecast":
-        """Worse by the doubt that a run would leave: a setting closer than that to a limit cannot be trusted."""
-        mean, deviation = self.prediction.mean, self.prediction.deviation
-        left = (1 / deviation**2 + 1 / self.model.noise(mean, None)) ** -0.5
-        return replace(self, prediction=replace(self.prediction, mean=mean + ROOM * self.model.is_one_sided * left))
+        """Worse by the doubt left after a run and in confirmation: closer to a limit, a setting is of no use."""
+        noise = self.model.noise(self.prediction.mean, None)
+        doubt = 1 / (1 / self.prediction.deviation**2 + 1 / noise) + self.model.confirmation_share * noise
+        mean = self.prediction.mean + ROOM * self.model.is_one_sided * np.sqrt(doubt)
+        return replace(self, prediction=replace(self.prediction, mean=mean))
+
+    def as_confirmed(self) -> "Forecast":
+        """Of the mean of the confirmation runs, rather than of the truth."""
+        noise = self.model.confirmation_share * self.model.noise(self.prediction.mean, None)
+        deviation = np.sqrt(self.prediction.deviation**2 + noise)
+        return replace(self, prediction=replace(self.prediction, deviation=deviation))
 
     def clarity(self, bench: int | None) -> Floats:
         """The share of the uncertainty that one more run on that bench would remove: [setting, case]."""
@@ -73,6 +79,8 @@ class MetricModel:
         self._stock_setting, self._readings = history.stock, readings
         self._settings, cases, is_stock = history.setting[rows], history.case[rows], history.is_stock[rows]
         self.is_one_sided = nature.worse != 0
+        self.confirmation_share = (1 + nature.is_relative) / max(terrain.problem.budget.pairs, 5)
+        """The variance of a confirmation's mean, over that of one reading."""
         self.is_read = np.bincount(cases, minlength=terrain.case_count) > 0
         self.has_stock = np.bincount(cases[is_stock], minlength=terrain.case_count) > 0
         self._stock = terrain.encode(history.points_of(self._settings[is_stock][:1])) if is_stock.any() else None
@@ -141,8 +149,6 @@ class MetricModel:
     def forecast(self, features: Features, settings: Ints | None = None) -> Forecast:
         """`settings` are their indices in the history, if they have been run."""
         prediction = self._predictor(features, self._hinted(features))
-        if settings is None:
-            prediction = replace(prediction, deviation=DARING * prediction.deviation)
         return Forecast(self, prediction, None if settings is None else self._known(settings))
 
     def expected(self, features: Features) -> Floats:

@@ -61,12 +61,14 @@ class Auto(Optimizer[AutoOptions]):
             self._warm = WarmStart(self._terrain, [problem.base / path.expanduser() for path in options.warm_start])
         self._opening_runs = min(len(options.warm_start), WARM_RUNS) or OPENING_RUNS
         self._fit = NO_FIT
+        self._is_confirming = False
         self._leaders: list[int] = []
         self._latest: tuple[object, Model, Standings] | None = None
 
     def observe(self, run: Run) -> None:
         self._history.add(run)
-        if run.memo:
+        self._is_confirming = run.role == "confirmation"
+        if _is_ours(run.memo):
             self._fit = _newest([self._fit, run.memo.get("fit", NO_FIT)])
             self._leaders = run.memo["leaders"]
 
@@ -91,7 +93,8 @@ class Auto(Optimizer[AutoOptions]):
             return []
         with _one_thread():
             try:
-                return self._judge(self._fit)[1].finalists(FINALISTS)
+                fit = self._refitted(self._fit) if self._is_confirming else self._fit
+                return self._judge(fit)[1].finalists(FINALISTS)
             except np.linalg.LinAlgError:
                 return list(best_read(self.problem, self._history, FINALISTS).values())
 
@@ -105,12 +108,9 @@ class Auto(Optimizer[AutoOptions]):
         if not history.has_working_setting:
             return self._sample(request, coverage, appeal)
         memo: dict[str, Any] = {}
-        fit = _newest([self._fit, *(run.memo.get("fit", NO_FIT) for run in request.pending if run.memo)])
-        if len(history) - fit["runs"] >= min(max(REFIT_GROWTH * fit["runs"], 1), LONGEST_REFIT_GAP):
-            fit = memo["fit"] = {
-                "runs": len(history),
-                "causes": self._new_model().fit(fit["causes"], FIT_STEPS),
-            }
+        fit = _newest([self._fit, *(run.memo.get("fit", NO_FIT) for run in request.pending if _is_ours(run.memo))])
+        if (refitted := self._refitted(fit)) is not fit:
+            fit = memo["fit"] = refitted
         model, standings = self._judge(fit)
         memo["leaders"] = standings.settings[standings.order[:LEADERS]].tolist()
         unread = np.bincount(history.case[history.worked], minlength=len(appeal)) == 0
@@ -145,6 +145,13 @@ class Auto(Optimizer[AutoOptions]):
         runs = np.bincount(np.append(history.case, coverage.pending_cases), minlength=len(appeal))
         return Proposal(space.decode(points[np.argmax(gaps)]), int(np.argmax(appeal / (1 + runs))))
 
+    def _refitted(self, fit: dict[str, Any]) -> dict[str, Any]:
+        """A new fit if enough has been learned since this one."""
+        runs = len(self._history)
+        if runs - fit["runs"] < min(max(REFIT_GROWTH * fit["runs"], 1), LONGEST_REFIT_GAP):
+            return fit
+        return {"runs": runs, "causes": self._new_model().fit(fit["causes"], FIT_STEPS)}
+
     def _new_model(self) -> Model:
         return Model(self._terrain, self._history, self._leaders, self._warm.models)
 
@@ -161,6 +168,10 @@ class Auto(Optimizer[AutoOptions]):
 def _one_thread() -> AbstractContextManager[object]:
     """The matrices are small, so more threads only slow them down."""
     return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
+
+
+def _is_ours(memo: object) -> bool:
+    return isinstance(memo, dict) and "leaders" in memo
 
 
 def _newest(fits: list[dict[str, Any]]) -> dict[str, Any]:

@@ -15,8 +15,8 @@ from labagent.optimizers.auto.features import Ints
 from labagent.optimizers.auto.metric import Forecast
 from labagent.optimizers.auto.model import Model
 
-WIDENING = 1.7  # draws are spread this much wider than the prediction, and weighted back, to see into its tails
-TAILS = 6.0  # degrees of freedom: a fitted process is surprised more often than a normal distribution would be
+WIDENING = 1.9  # draws are spread this much wider than the prediction, and weighted back, to see into its tails
+TAILS = 5.0  # degrees of freedom: a fitted process is surprised more often than a normal distribution would be
 BEYOND_DRAWS = 1e-7
 DREAD, GROWING_DREAD = 0.5, 6.0
 LATELY = 10  # runs
@@ -40,13 +40,18 @@ def draws(dimensions: int) -> tuple[Floats, Floats]:
 
 
 class Outlook:
-    """For some points. `settings` are their indices in the history, if they have been run."""
+    """For some points. `settings` are their indices in the history, if they have been run.
 
-    def __init__(self, model: Model, points: Floats, settings: Ints | None = None) -> None:
+    `daring` scales the uncertainty of the predictions.
+    """
+
+    def __init__(self, model: Model, points: Floats, settings: Ints | None = None, daring: float = 1.0) -> None:
         self._model, self._problem, self.points = model, model.terrain.problem, points
         self._shape = len(points), model.terrain.case_count
         features = model.terrain.encode(points)
-        self._forecasts = {name: each.forecast(features, settings) for name, each in model.metrics.items()}
+        self._forecasts = {
+            name: each.forecast(features, settings).moved(0.0, daring) for name, each in model.metrics.items()
+        }
         self._log_working = model.failure.log_working(features, settings) if model.failure else None
         self._metrics = self._metrics_in(self._problem.goal.objective.names)
         self._counted = self._cases_reading(self._metrics)
@@ -97,7 +102,9 @@ class Outlook:
             if steps.any():
                 unison, mean = self._unison(self._metrics), steps @ worth
                 narrowing = unison**2 * (self._weights @ steps**2 - (steps**2 @ worth - mean**2))
-                forecasts[name] = forecasts[name].moved(unison * mean, np.sqrt(np.maximum(1 - narrowing, 0.05)))
+                forecasts[name] = forecasts[name].moved(
+                    (unison * mean)[:, None], np.sqrt(np.maximum(1 - narrowing, 0.05))[:, None]
+                )
         return {name: forecast.tightened() for name, forecast in forecasts.items()}
 
     def chance_to_beat(self, best: float) -> Floats:
@@ -107,6 +114,16 @@ class Outlook:
     def log_feasible(self) -> Floats:
         """The log of the chance that it works and meets every limit in every case."""
         return self._jointly(self._log_chances)
+
+    def chance_of_rejection(self) -> Floats:
+        """That confirmation, with its own noise, finds a limit broken in some case."""
+        confirmed = {name: forecast.as_confirmed() for name, forecast in self._forecasts.items()}
+        return np.asarray(-np.expm1(self._jointly(self._chances(confirmed))))
+
+    def riskiest(self, row: int) -> tuple[int, ...]:
+        """The cases in which one setting may break a limit or fail, likeliest first."""
+        logs = sum((logs[row] for _, logs in self._log_chances), np.zeros(self._shape[1]))
+        return tuple(case for case in np.argsort(logs, kind="stable").tolist() if logs[case] < -0.001)
 
     def _jointly(self, chances: Chances) -> Floats:
         total = np.zeros(len(self.points))

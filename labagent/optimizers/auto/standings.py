@@ -21,25 +21,34 @@ class Standings:
         self.outlook = outlook = Outlook(model, model.history.points[model.settings], model.settings)
         self.is_feasible = outlook.weakest >= 0.5
         is_inside = outlook.weakest >= INSIDE
-        cautious = outlook.loss + CAUTION * outlook.loss_deviation
-        cautious += WARY * -np.expm1(outlook.log_feasible) * np.maximum(self._fallback() - cautious, 0)
+        at_stake = np.maximum(self._fallback() - outlook.loss, 0)
+        self.risks = outlook.chance_of_rejection()
+        expected = outlook.loss + WARY * self.risks * at_stake
+        cautious = expected + CAUTION * outlook.loss_deviation
         self.order = np.lexsort((np.where(is_inside, cautious, -outlook.log_feasible), ~self.is_feasible, ~is_inside))
         """Places in `settings`, best first."""
         first = self.order[0]
-        self.best = float(outlook.loss[first]) if self.is_feasible[first] else None
+        self.best = float(expected[first]) if self.is_feasible[first] else None
         """The loss to beat, if any setting is expected to meet the limits."""
 
     def _fallback(self) -> float:
-        """The loss that is left if a finalist is rejected: stock's, or else a poor setting's."""
+        """The loss that is left if a finalist is rejected: stock's if stock will do, or else a very poor one."""
         history = self.model.history
-        if history.stock is None:
-            return float(np.quantile(self.outlook.loss, 0.75))
-        stock = np.array([history.stock])
-        return float(Outlook(self.model, history.points_of(stock), stock).loss[0])
+        if history.stock is not None:
+            indices = np.array([history.stock])
+            stock = Outlook(self.model, history.points_of(indices), indices)
+            if stock.weakest[0] >= 0.5:
+                return float(stock.loss[0])
+        return float(self.outlook.loss.max() + np.ptp(self.outlook.loss))
 
     def finalists(self, count: int) -> list[Finalist]:
         sign, settings = self.model.terrain.problem.goal.sign, self.model.history.settings
         return [
-            Finalist(settings[self.settings[at]], sign * float(self.outlook.loss[at]), bool(self.is_feasible[at]))
+            Finalist(
+                settings[self.settings[at]],
+                sign * float(self.outlook.loss[at]),
+                bool(self.is_feasible[at]),
+                self.outlook.riskiest(at),
+            )
             for at in self.order[:count]
         ]

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from labagent.expression import STOCK
 from labagent.optimizers.auto.features import Encoder
 from labagent.optimizers.auto.kernel import case_distances
 from labagent.optimizers.auto.prior import Prior
@@ -26,6 +27,7 @@ class Terrain:
             for name, condition in problem.conditions.items()
         }
         """Each condition's value in each case."""
+        self.limits_use_stock = any(name.startswith(STOCK) for limit in problem.goal.limits for name in limit.names)
         self.prior = cache(self._prior)
 
     def _prior(self, hints: int, benches: int) -> Prior:
