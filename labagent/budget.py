@@ -2,13 +2,15 @@
 
 import datetime as dt
 import math
+import statistics
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, StrictInt, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
-from labagent.schema import Seconds, Table
+from labagent.run import Run
+from labagent.schema import Seconds, Table, Whole
 
 
 def _moment(value: object) -> dt.time | dt.datetime:
@@ -29,10 +31,10 @@ def _moment(value: object) -> dt.time | dt.datetime:
 class Budget(Table):
     """Whichever ends first; confirmation is included."""
 
-    runs: StrictInt | None = Field(default=None, ge=1)
+    runs: Whole | None = Field(default=None, ge=1)
     time: Seconds | None = Field(default=None, gt=0)
     until: Annotated[dt.time | dt.datetime, BeforeValidator(_moment)] | None = None
-    pairs: StrictInt = Field(default=5, ge=0, le=1000)
+    pairs: Whole = Field(default=5, ge=0, le=1000)
     """Pairs of finalist and stock per case, to confirm the winner; 0 leaves it unconfirmed."""
 
     @field_validator("pairs")
@@ -59,6 +61,9 @@ class Allowance:
         ahead = max(0.0, latest - time.time())  # a simulated bench runs ahead of the wall clock
         self._ahead: dict[str | None, float] = defaultdict(lambda: ahead, {None: ahead})
         self._origin = self.now() - elapsed
+        self._steps: deque[float] = deque(maxlen=200)
+        self._quickest: dict[int, float] = {}  # by case: confirmation takes the slow ones too
+        self._last_finish = 0.0
 
     def now(self, bench: str | None = None) -> float:
         return time.time() + self._ahead[bench]
@@ -79,9 +84,21 @@ class Allowance:
         """By the count of runs alone."""
         return self.budget.runs - issued if self.budget.runs else math.inf
 
-    def runs_in_time(self, begun: int, unfinished: int) -> float:
-        """How many more runs fit in the time that is left, at the pace so far."""
-        left = self.seconds_left()
-        if left <= 0 or begun <= 0:
-            return 0.0 if left <= 0 else math.inf
-        return left / max(self.elapsed() / begun, 1e-9) - unfinished
+    def observe(self, run: Run) -> None:
+        if run.status != "dropped":
+            self._steps.append(run.elapsed - self._last_finish)
+            self._quickest[run.case] = min(self._quickest.get(run.case, math.inf), run.finished - run.started)
+        self._last_finish = run.elapsed
+
+    def pace(self, benches: int) -> float | None:
+        """The seconds from one run's end to the next, lately. One long pause, as for a recharge, does not count."""
+        if len(self._steps) < 2:
+            return None
+        lately = (sum(self._steps) - max(self._steps)) / (len(self._steps) - 1)
+        repeated = len(self._steps) >= 2 * len(self._quickest)
+        return max(lately, statistics.fmean(self._quickest.values()) / benches if repeated else 0.0, 1e-9)
+
+    def runs_in(self, seconds: float, benches: int) -> float:
+        if math.isinf(seconds) or seconds <= 0:
+            return max(seconds, 0.0)
+        return seconds / pace if (pace := self.pace(benches)) else math.inf

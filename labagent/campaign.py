@@ -12,6 +12,7 @@ from typing import Any
 
 from labagent import ledger, plugins
 from labagent.bench import Findings
+from labagent.devices import bench_tables, bindings
 from labagent.errors import InputError, Interrupted, LabagentError, RestoreFailed, StorageError
 from labagent.journal import FILE_NAME, LOG_NAME, STOP_NAME, Event, Journal
 from labagent.plugins import Notice
@@ -41,8 +42,10 @@ def run_campaign(
         study = stack.enter_context(Study(problem, folder))
         stack.enter_context(_logging_to(folder / LOG_NAME))
         (folder / STOP_NAME).unlink(missing_ok=True)
-        if study.done and not ledger.left_by(folder) and part in (None, *(study.journal.note("parts") or {}).values()):
-            log.info("%s is finished already; a larger budget would let it go on", folder)
+        if study.journal.counts()["ok"]:
+            _refuse_other_bindings(study)
+        if study.done and not ledger.left_by(folder) and not _is_another_part(study, part):
+            log.info("%s is finished already, and its budget has no room for more", folder)
             return study.best()
         told_before = study.schedule.told_runs
         try:
@@ -108,29 +111,37 @@ class _Watch:
         plugins.announce(Notice("progress", self._folder, f"{self._announced} runs"))
 
 
+def _refuse_other_bindings(study: Study) -> None:
+    """This takes no device, so it holds for a finished campaign too."""
+    known = study.journal.note("benches") or {}
+    for bench, tables in bench_tables(study.problem).items():
+        if devices := known.get(bench):
+            before = {name: device["bindings"] for name, device in devices.items()}
+            after = {name: bindings(table) for name, table in tables.items()}
+            refuse_changes({"devices": before}, {"devices": after}, study.folder)
+
+
+def _is_another_part(study: Study, part: str | None) -> bool:
+    return part is not None and all(found["part"] != part for found in (study.journal.note("found") or {}).values())
+
+
 def _begin(study: Study, findings: dict[str, Findings]) -> None:
-    note = study.journal.note
-    benches = {
-        name: {device: asdict(found) for device, found in each.devices.items()} for name, each in findings.items()
-    }
-    parts = {name: each.part for name, each in findings.items()}
-    known, known_parts = note("benches") or {}, note("parts") or {}
-    if study.journal.counts()["ok"]:
-        for name in benches.keys() & known.keys():
-            refuse_changes(
-                _fixed(name, known[name], known_parts[name]),
-                _fixed(name, benches[name], parts[name]),
-                study.folder,
-            )
+    benches, found = study.journal.note("benches") or {}, study.journal.note("found") or {}
     for name, each in findings.items():
+        builds = {device: details.identity.build for device, details in each.devices.items()}
+        now = {"part": each.part, "stock": each.stock, "build": builds}
+        if name in found and study.journal.counts()["ok"]:
+            refuse_changes({f"bench {name}": found[name]}, {f"bench {name}": now}, study.folder)
+        found[name] = now
+        benches[name] = {device: asdict(details) for device, details in each.devices.items()}
         for difference in stock_differences(study.problem, each):
             log.warning("bench %s: %s; the device's value is taken as stock", name, difference)
     study.set_stock(next(iter(findings.values())).stock)
     source = study.problem.source
     study.journal.save(
         event=Event(study.allowance.now(), "start"),
-        benches=known | benches,
-        parts=known_parts | parts,
+        benches=benches,
+        found=found,
         campaign_text=Path(source).read_text(encoding="utf-8-sig") if source else "",
         versions={name: metadata.version(name) for name in ("labagent", "numpy", "scipy")}
         | {"python": platform.python_version()},
@@ -145,12 +156,6 @@ def _begin(study: Study, findings: dict[str, Findings]) -> None:
     budget = study.problem.budget
     if not (budget.runs or budget.time or budget.until):
         log.info("there is no budget: end the campaign with `labagent stop %s`", study.folder)
-
-
-def _fixed(bench: str, devices: dict[str, Any], part: str | None) -> dict[str, Any]:
-    """What must be the same when a campaign resumes."""
-    fixed = {name: device["bindings"] | {"build": device["identity"]["build"]} for name, device in devices.items()}
-    return {f"bench {bench}": {"part": part, "devices": fixed}}
 
 
 def _end(study: Study, notice: Notice) -> None:

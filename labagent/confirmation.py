@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from labagent.baseline import Baseline
 from labagent.evidence import Evidence, Pair
 from labagent.goal import ROUNDING
 from labagent.optimizers.base import Finalist
@@ -14,6 +13,7 @@ from labagent.run import Run
 from labagent.schema import rebuild
 from labagent.space import Setting
 from labagent.statistics import RISK
+from labagent.stock import Stock
 
 MOST_FINALISTS = 3
 
@@ -32,8 +32,8 @@ class Plan:
 class Attempt:
     """One finalist's turn."""
 
-    def __init__(self, problem: Problem, finalist: Finalist, turn: int, pairs: int) -> None:
-        self.finalist, self.turn, self._pairs = finalist, turn, pairs
+    def __init__(self, problem: Problem, finalist: Finalist, turn: int) -> None:
+        self.finalist, self.turn = finalist, turn
         self.evidence = Evidence(problem)
         self.risk = RISK / 2**turn  # over all turns, under 5%
         self.begun: dict[int, Counter[str]] = defaultdict(Counter)
@@ -50,8 +50,8 @@ class Attempt:
         """Why the finalist cannot be the answer, whatever its objective."""
         if objection := self.flaw or next(iter(self.broken.values()), None):
             return objection
-        if self.turn and any(len(self.evidence.cases[case]) < self._pairs for case in self.close_calls):
-            return "it came too close to a limit for the few runs that were left"
+        if self.turn and self.close_calls:  # or each further turn would be one more chance to pass by luck
+            return "it came within a standard error of a limit, as only the first finalist may"
         return None
 
     def beats_stock(self) -> bool:
@@ -62,13 +62,11 @@ class Attempt:
 class Confirmation:
     """`shortlist` gives the optimizer's finalists, in the light of the confirmation runs so far."""
 
-    def __init__(
-        self, problem: Problem, baseline: Baseline, plan: Plan, shortlist: Callable[[], list[Finalist]]
-    ) -> None:
-        self._problem, self._baseline, self.plan, self._shortlist = problem, baseline, plan, shortlist
+    def __init__(self, problem: Problem, stock: Stock, plan: Plan, shortlist: Callable[[], list[Finalist]]) -> None:
+        self._problem, self._stock, self.plan, self._shortlist = problem, stock, plan, shortlist
         self.attempts: list[Attempt] = []
-        self.stock_works = baseline.setting is not None
-        self._stock_failures = 0
+        self._with_stock = stock.setting is not None
+        """Stock gets its chance here even if it failed in the search."""
         self._halves: dict[int, Run] = {}
         self._unfinished = 0
 
@@ -78,7 +76,7 @@ class Confirmation:
 
     def next_pair(self, bench: str, benches: int, number: int, room: float) -> list[Run]:
         """The runs that this bench should take next, numbered from `number`, if `room` has runs for them."""
-        if not self.plan.pairs or (self._problem.goal.needs_stock and not self.stock_works):
+        if not self.plan.pairs or (self._problem.goal.needs_stock and not self._with_stock):
             return []
         if self.attempts and (case := self._next_case(self.attempts[-1], bench, benches, room)) is not None:
             return self._pair(self.attempts[-1], case, bench, number)
@@ -110,10 +108,10 @@ class Confirmation:
 
     @property
     def _runs_per_pair(self) -> int:
-        return 1 + self.stock_works
+        return 1 + self._with_stock
 
     def _attempt(self, finalist: Finalist) -> Attempt:
-        return Attempt(self._problem, finalist, len(self.attempts), self.plan.pairs)
+        return Attempt(self._problem, finalist, len(self.attempts))
 
     def _next_case(self, attempt: Attempt, bench: str, benches: int, room: float) -> int | None:
         """Case by case, so that slow conditions move once. Each bench takes its share of every case."""
@@ -130,10 +128,10 @@ class Confirmation:
             if count < pairs and attempt.begun[case][bench] < share:
                 return case
             if count >= pairs and count == len(attempt.evidence.cases.get(case, ())):
-                if case in attempt.close_calls and count < 2 * self.plan.pairs and spare >= 1:
-                    return case
                 if case in attempt.broken and not self.plan.given:
                     return None
+                if case in attempt.close_calls and count < 2 * self.plan.pairs and spare >= 1:
+                    return case
         return None
 
     def _next_finalist(self, room: float) -> Finalist | None:
@@ -143,18 +141,20 @@ class Confirmation:
         if not self.attempts:
             return self.plan.first
         last = self.attempts[-1]
-        passed = not last.objection() and (last.beats_stock() or not self.stock_works)
+        passed = not last.objection() and (last.beats_stock() or not self._stock.is_acceptable())
         if passed or self.plan.given or len(self.attempts) == MOST_FINALISTS:
             return None
         tried = [attempt.finalist.setting for attempt in self.attempts]
-        following = next((each for each in self._shortlist() if each.feasible and each.setting not in tried), None)
-        bolder = following and self._problem.goal.sign * (following.objective - last.finalist.objective) < 0
+        following = next((each for each in self._shortlist() if each.setting not in tried), None)
+        if not following or not following.feasible or self._stock.outdoes(following):
+            return None
+        bolder = self._problem.goal.sign * (following.objective - last.finalist.objective) < 0
         return following if last.objection() or bolder else None
 
     def _pair(self, attempt: Attempt, case: int, bench: str, number: int) -> list[Run]:
         arms: list[tuple[Setting, bool]] = [(attempt.finalist.setting, False)]
-        if self.stock_works:
-            arms.insert(attempt.begun[case][bench] % 2, (self._baseline.setting or {}, True))
+        if self._with_stock:
+            arms.insert(attempt.begun[case][bench] % 2, (self._stock.setting or {}, True))
         return [
             Run(
                 number + place,
@@ -162,7 +162,7 @@ class Confirmation:
                 self._problem.cases[case].conditions,
                 case,
                 role="confirmation",
-                is_stock=knobs == self._baseline.setting,
+                is_stock=knobs == self._stock.setting,
                 bench=bench,
                 memo={"turn": attempt.turn, "pair": number, "baseline": is_baseline, "alone": len(arms) == 1},
             )
@@ -171,13 +171,12 @@ class Confirmation:
 
     def _failed(self, attempt: Attempt, run: Run) -> None:
         if run.memo["baseline"]:
-            self._stock_failures += 1
-            self.stock_works &= self._stock_failures < 3 and bool(self._baseline.reference(run.case))
+            self._with_stock &= run.case not in self._stock.failures
         else:
             attempt.flaw = f"it failed: {run.why}"
 
     def _complete(self, attempt: Attempt, run: Run, stock_run: Run | None) -> None:
-        if stock_run and stock_run.status != "ok" and not (self.stock_works or self._problem.goal.needs_stock):
+        if stock_run and stock_run.status != "ok" and not (self._with_stock or self._problem.goal.needs_stock):
             stock_run = None
         if run.status != "ok" or (stock_run and stock_run.status != "ok"):
             attempt.begun[run.case][run.bench] -= 1

@@ -40,6 +40,12 @@ def bench_tables(problem: Problem) -> dict[str, Tables]:
     return named if is_template or problem.devices in named.values() else {DEFAULT_BENCH: problem.devices} | named
 
 
+def bindings(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A device's table, less the keys that may change when a campaign resumes."""
+    address_keys = plugins.find("driver", table["driver"]).address_keys
+    return {key: value for key, value in table.items() if key not in address_keys}
+
+
 def build_driver(table: Mapping[str, Any], context: Context) -> Driver[Any]:
     key = _key(context)
     with within(f"{key}.driver"):

@@ -10,6 +10,7 @@ BadSetting (record and avoid), Unsafe (stop everything) or InputError (the user 
 has a deadline, which the transport enforces. No two calls on one driver overlap.
 """
 
+import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -173,11 +174,10 @@ class Driver(Generic[ConfigT]):
     def wait(self, seconds: float) -> None:
         """Sleep inside a phase, still ticking. Raises as soon as the campaign is stopped or a guard trips."""
         clock = self.context.clock
+        end = time.monotonic() + seconds  # naps overrun and ticks take time, so they are not added up
         while True:
-            nap = seconds if clock.simulated else min(seconds, TICK_SECONDS)
-            clock.sleep(nap)
-            seconds -= nap
-            if seconds <= 0:
+            clock.sleep(seconds if clock.simulated else min(seconds, TICK_SECONDS))
+            if clock.simulated or (seconds := end - time.monotonic()) <= 0:
                 return
             if not clock.winding_down:
                 self.tick()

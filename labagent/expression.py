@@ -4,7 +4,7 @@ import ast
 import functools
 import operator
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -62,12 +62,15 @@ class Expression:
         if len(text) > MAX_LENGTH:
             raise InputError(f"an expression may have {MAX_LENGTH:,} characters, not {len(text):,}")
         self.text = text.strip()
+        source = " ".join(self.text.splitlines())
         try:
-            self.tree = ast.parse(" ".join(self.text.splitlines()), mode="eval").body
+            self.tree = ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError) as error:
             raise InputError(f"{self} is not an expression: {error.args[0]}") from None
         except (RecursionError, MemoryError):
             raise self._too_deep() from None
+        if not self.text.isascii():
+            self._keep_spellings(source)
         self.names = frozenset(self._names_in(self.tree, depth=0))
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
@@ -81,6 +84,21 @@ class Expression:
 
     def __str__(self) -> str:
         return repr(self.text if len(self.text) <= 100 else self.text[:97] + "...")
+
+    def texts_compared(self) -> Iterator[tuple[str, str]]:
+        """Each name that is compared with quoted text, and that text."""
+        for node in ast.walk(self.tree):
+            match node:
+                case ast.Compare(left=ast.Name(id=name), comparators=[ast.Constant(value=str(text))]):
+                    yield name, text
+
+    def _keep_spellings(self, source: str) -> None:
+        """Python's parser turns the micro sign into Greek mu, and the like; a metric's name must stay as typed."""
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Name):
+                node.id = ast.get_source_segment(source, node) or node.id
+            elif isinstance(node, ast.Attribute):
+                node.attr = (ast.get_source_segment(source, node) or node.attr).rpartition(".")[2].strip()
 
     def _names_in(self, node: ast.AST, depth: int) -> set[str]:
         """Also refuses whatever is not plain arithmetic."""

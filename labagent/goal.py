@@ -32,12 +32,13 @@ class GoalTable(Table):
 
 @dataclass(frozen=True)
 class Limit:
-    """`small <= large`, or `<` if strict."""
+    """`small <= large`; `<` if strict, and `==` if exact."""
 
     text: str
     small: Expression
     large: Expression
     strict: bool
+    exact: bool = False
 
     @property
     def names(self) -> frozenset[str]:
@@ -48,7 +49,7 @@ class Limit:
         small, large = self.small(values), self.large(values)
         with np.errstate(all="ignore"):
             margin = np.subtract(large, small, dtype=float)
-            return np.where(np.abs(margin) <= ROUNDING * np.abs(large), 0.0, margin)
+            return np.where(np.abs(margin) <= ROUNDING * np.abs(large), 0.0, -np.abs(margin) if self.exact else margin)
 
     def scale(self, values: Mapping[str, Any]) -> Any:
         """The size of what is compared, to set a margin against."""
@@ -120,9 +121,8 @@ def _limits(text: str) -> list[Limit]:
     for op, left, right in zip(tree.ops, sides, sides[1:], strict=False):
         link = text.strip() if len(sides) == 2 else ast.unparse(ast.Compare(left, [op], [right]))
         small, large = ast.unparse(left), ast.unparse(right)
-        if isinstance(op, ast.Eq):
-            small, large = f"abs(({small}) - ({large}))", "0"
-        elif isinstance(op, ast.Gt | ast.GtE):
+        if isinstance(op, ast.Gt | ast.GtE):
             small, large = large, small
-        limits.append(Limit(link, Expression(small), Expression(large), isinstance(op, ast.Lt | ast.Gt)))
+        strict, exact = isinstance(op, ast.Lt | ast.Gt), isinstance(op, ast.Eq)
+        limits.append(Limit(link, Expression(small), Expression(large), strict, exact))
     return limits

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from labagent.schema import Table
+from labagent.schema import Table, plain
 
 Value = bool | int | float | str
 Floats = NDArray[np.float64]
@@ -17,11 +17,13 @@ LARGEST_INTEGER = 2**53  # floats hold every integer up to here
 
 
 def _value(value: object) -> Value:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = plain(value)
     if not isinstance(value, Value):
         raise ValueError(f"should be a number, text or true/false, not {value!r:.60}")
     if isinstance(value, int | float) and not abs(value) < 1e300:
         raise ValueError(f"should be a finite number, not {value!r:.60}")
+    if isinstance(value, int) and abs(value) > LARGEST_INTEGER:
+        raise ValueError(f"should lie within ±2**53; list {value} as text")
     return value
 
 
@@ -66,10 +68,6 @@ class Knob(Table):
             raise ValueError(f"log needs low above 0, not {self.low}")
         elif self.step is not None and self.step <= 0:
             raise ValueError(f"step should be above 0, not {self.step}")
-        elif self.kind == "int" and max(-self.low, self.high) > LARGEST_INTEGER:
-            raise ValueError("integer bounds should lie within ±2**53")
-        if isinstance(self.stock, str) and self.values is None:
-            raise ValueError(f"stock should be a number, not {self.stock!r}")
         return self
 
     @cached_property
@@ -117,11 +115,13 @@ class Knob(Table):
         return self.size is None or math.isclose(self.from_unit(self.to_unit(value)), cast(float, value))
 
     def to_unit(self, values: Any) -> Floats:
-        """Values beyond a range land beyond 0..1; an unlisted choice of an unordered knob is NaN."""
+        """Values beyond a range land beyond 0..1; text that is no listed choice is NaN."""
         if self.kind == "unordered":
             cells = {choice: (index + 0.5) / len(self.choices) for index, choice in enumerate(self.choices)}
             listed = np.asarray(values, dtype=object)
             return np.reshape([cells.get(value, np.nan) for value in listed.flat], listed.shape)
+        if isinstance(values, list):  # stock may be text, such as "max"
+            values = [np.nan if isinstance(value, str) else value for value in values]
         numbers = np.asarray(values, dtype=float)
         if self.kind == "ordered":
             count = len(self.choices)

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import logging
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +14,8 @@ from labagent.driver import Identity, Snapshot
 from labagent.errors import InputError, StorageError
 from labagent.home import home, write_whole
 from labagent.lock import Lock
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -61,14 +65,27 @@ def find(identity: Identity) -> Entry | None:
 
 
 def entries() -> list[Entry]:
-    found = map(Entry.read, home("ledger").glob("*.json"))
+    """A damaged entry is reported, and does not stand in the way of the others."""
+    found = []
+    for path in home("ledger").glob("*.json"):
+        try:
+            found.append(Entry.read(path))
+        except FileNotFoundError:
+            continue  # its device was put back a moment ago
+        except InputError as error:
+            log.warning("%s", error)
     return sorted(found, key=lambda entry: (entry.base, entry.file, entry.bench, entry.position))
 
 
-def left_by(campaign: Path) -> list[Entry]:
-    """The entries of the campaign with this folder or file."""
-    path = campaign.resolve()
-    return [entry for entry in entries() if str(path) == entry.folder or path == Path(entry.base, entry.file)]
+def left_by(campaign: Path, devices: Collection[Identity] = ()) -> list[Entry]:
+    """The entries of the campaign with this folder or file. If the folder has moved, its devices tell."""
+    path, ids = campaign.resolve(), {identity.id for identity in devices}
+    return [
+        entry
+        for entry in entries()
+        if str(path) in (entry.folder, str(Path(entry.base, entry.file)))
+        or (entry.identity.id in ids and entry.folder and not Path(entry.folder).exists())
+    ]
 
 
 def lock_device(identity: Identity, name: str, purpose: str) -> Lock | None:

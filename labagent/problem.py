@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import ConfigDict, Field, StrictInt
+from pydantic import ConfigDict, Field
 
 from labagent.budget import Budget
 from labagent.errors import InputError, suggest
 from labagent.expression import STOCK, Expression
 from labagent.goal import Goal, GoalTable
 from labagent.knob import Condition, Knob, Value, is_number
-from labagent.schema import Seconds, Table, parse, within
+from labagent.schema import Seconds, Table, Whole, parse, within
 from labagent.space import Setting, Space
 
 MAX_FILE_BYTES = 4_000_000
@@ -54,7 +54,7 @@ class BenchTable(Table):
 
 
 class FileTable(Table):
-    seed: StrictInt = Field(0, ge=0)
+    seed: Whole = Field(0, ge=0)
     rules: list[str] = Field(default_factory=list)
     knobs: dict[str, Knob] = Field(min_length=1, max_length=MAX_KNOBS)
     conditions: dict[str, Condition] = Field(default_factory=dict, max_length=MAX_KNOBS)
@@ -92,6 +92,8 @@ class Problem:
         self.space = _space(file)
         self.cases = _listed_cases(file) if file.cases else _all_cases(file.conditions)
         self.goal = Goal(file.goal)
+        for name in sorted(self.goal.names & {STOCK + name for name in (*self.knobs, *self.conditions)}):
+            raise InputError(f"goal: in '{name}', 'stock.' goes with metrics only; write the stock value itself")
         self.goal_metrics = self.metrics_in(self.goal.names)
         self.declared_stock = {name: k.stock for name, k in file.knobs.items() if k.stock is not None}
 

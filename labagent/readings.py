@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from labagent.errors import InputError, suggest
+from labagent.expression import Expression
+from labagent.goal import Limit
 from labagent.problem import Metric, Problem
 from labagent.run import Metrics, Run
 
@@ -30,12 +32,10 @@ class Readings:
         self._problem = problem
         self._expected: dict[int, set[str]] = defaultdict(set)
         self._cases_read: set[int] = set()
-        self._never_read = set(problem.goal_metrics)
 
     def observe(self, run: Run) -> None:
         if run.status == "ok":
             self._expected[run.case] |= self._problem.goal_metrics & run.metrics.keys()
-            self._never_read -= run.metrics.keys()
             self._cases_read.add(run.case)
 
     def check(self, run: Run, told: Mapping[str, Any]) -> tuple[Metrics, Doubt | None]:
@@ -56,13 +56,20 @@ class Readings:
             return metrics, max(doubts, key=lambda doubt: doubt.blames_setting)
         if not told and self._problem.goal_metrics:
             return metrics, Doubt("nothing was read")
-        if self._never_read and len(self._cases_read | {run.case}) == len(self._problem.cases):
+        if run.case not in self._cases_read and len(self._cases_read) + 1 == len(self._problem.cases):
             self.refuse_unread(metrics)
         return metrics, None
 
     def refuse_unread(self, latest: Metrics) -> None:
-        for name in sorted(self._never_read - latest.keys()):
-            raise UnreadMetric(f"goal: no metric '{name}' was read; {suggest(name, latest)}")
+        """Once every case has been read, each part of the goal must apply in one of them."""
+        goal, cases = self._problem.goal, [*self._expected.values(), set(latest)]
+        parts: list[Expression | Limit] = [goal.objective, *goal.limits]
+        for part in parts:
+            needed = self._problem.metrics_in(part.names)
+            for name in sorted(needed.difference(*cases)):
+                raise UnreadMetric(f"goal: no metric '{name}' was read; {suggest(name, latest)}")
+            if not any(needed <= read for read in cases):
+                raise UnreadMetric(f"goal: no one case reads all the metrics of '{part.text}'; split it by case")
 
     def _number(self, name: str, reading: Any) -> float:
         try:

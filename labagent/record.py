@@ -70,7 +70,11 @@ class Record:
     @property
     def not_put_back(self) -> list[str]:
         """The devices that a crash or a failed restore left changed, as far as this user's ledger knows."""
-        return [] if self.state == "running" else [entry.name for entry in ledger.left_by(self.folder)]
+        return [] if self.state == "running" else [entry.name for entry in self.ledger_entries()]
+
+    def ledger_entries(self) -> list[ledger.Entry]:
+        devices = [device.identity for bench in self.benches.values() for device in bench.values()]
+        return ledger.left_by(self.folder, devices)
 
     @cached_property
     def metric_names(self) -> list[str]:

@@ -76,10 +76,10 @@ def _rehearse(problem: Problem, station: Station, findings: Findings) -> Rehears
             subject = "stock" if run.is_stock else "the middle setting"
             trouble = f"{subject} fails in case {problem.cases[case].name}: {run.why}"
             if problem.goal.needs_stock:
-                raise BenchFault(f"{trouble}; the goal compares with stock")
+                raise InputError(f"{trouble}; the goal compares with stock")
             rehearsal.warnings.append(trouble)
-    if any(run.status == "ok" for run in rehearsal.runs) and not any(c.cost for c in problem.conditions.values()):
-        readings.refuse_unread({name: 0.0 for run in rehearsal.runs for name in run.metrics})
+    if all(run.status == "ok" for run in rehearsal.runs) and not any(c.cost for c in problem.conditions.values()):
+        readings.refuse_unread(rehearsal.runs[-1].metrics)
     rehearsal.warnings += _tight_limits(problem, baseline, station.name, cases[0])
     return rehearsal
 

@@ -26,8 +26,9 @@ def reserved_runs(problem: Problem, runs_per_pair: int, benches: int, total_runs
 
 
 def is_quiet(problem: Problem, baseline: Baseline, bench: str) -> bool:
-    return baseline.repeats(bench) > 1 and all(
-        noise <= QUIET_NOISE * abs(baseline.stock(bench, case)[name])
+    most = QUIET_NOISE if baseline.repeats(bench) > 1 else 0.0  # one repeat may be close by chance
+    return baseline.repeats(bench) > 0 and all(
+        noise <= most * abs(baseline.stock(bench, case)[name])
         for case in range(len(problem.cases))
         for name, noise in baseline.noise(bench, case).items()
     )

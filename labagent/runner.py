@@ -15,7 +15,7 @@ from labagent.session import POLL_SECONDS, Session
 from labagent.study import Study
 
 MOST_FAULTS_IN_A_ROW = 10
-UNREAD_TRIES = 2
+UNREAD_TRIES = 6
 log = logging.getLogger(__name__)
 
 
@@ -42,10 +42,9 @@ class Runner:
     def __init__(self, study: Study, session: Session) -> None:
         self._study, self._session = study, session
         self._streaks = {name: Streak() for name in session.stations}
+        self._unread = 0
         self._out: dict[Future[Outcome], Run] = {}
         study.schedule.parts |= {name: session.findings[name].part for name in session.stations}
-        for gone in {run.bench for run in study.schedule.pending.values()} - session.stations.keys():
-            study.retire(gone)
 
     def run(self, while_measuring: Callable[[], None] = lambda: None) -> None:
         """Until the study is done. `while_measuring` is called after each run, and several times a second."""
@@ -53,6 +52,8 @@ class Runner:
             while not self._study.done:
                 self._session.check_interrupt()
                 self._hand_out()
+                if not self._out and not self._study.done:
+                    raise LabagentError("the study has no run to hand out, and is not done; please report this")
                 while_measuring()
                 for future in wait(self._out, POLL_SECONDS, FIRST_COMPLETED).done:
                     self._settle(future)
@@ -97,9 +98,10 @@ class Runner:
         try:
             return self._study.tell(run, outcome.metrics, outcome.applied)
         except UnreadMetric as error:
-            if run.attempt >= UNREAD_TRIES:
+            self._unread += 1  # one setting may only have crashed, and one reading only have been cut short
+            if self._unread >= (2 if run.is_stock else UNREAD_TRIES):
                 raise UnreadMetric(f"{self._study.problem.source}: {error}") from None
-            return self._study.abandon(run, str(error))
+            return self._study.abandon(run, str(error), suspect=True)
 
     def _count_fault(self, run: Run, outcome: Outcome) -> None:
         before = self._streaks[run.bench]

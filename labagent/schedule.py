@@ -1,5 +1,6 @@
 """Which run comes next. All of its state follows from the runs, so replaying a journal rebuilds it."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -15,8 +16,10 @@ from labagent.readings import Readings
 from labagent.run import Run
 from labagent.search import Search
 from labagent.space import Setting
+from labagent.stock import Stock
 
 TIME_MARGIN = 1.2  # confirmation must fit even if its runs are slower than the mean so far
+SECONDS_TO_PLAN = 5.0
 _URGENCY = {"probe": 0, "stock": 1, "confirmation": 2, "search": 2}
 
 
@@ -26,7 +29,8 @@ class Schedule:
         self.baseline = Baseline(stock, problem.goal_metrics)
         self.readings = Readings(problem)
         self.blame = Blame()
-        self.search = Search(problem, self.baseline)
+        self.stock = Stock(problem, self.baseline)
+        self.search = Search(problem, self.baseline, self.stock)
         self.confirmation: Confirmation | None = None
         self.follow(plan)
         self.parts: dict[str, str | None] = {}
@@ -35,6 +39,8 @@ class Schedule:
         self.out: set[int] = set()
         """The pending runs that are being measured."""
         self.issued_runs = self.told_runs = 0
+        self.reopened_at = 0
+        """The runs that had been taken when a larger budget last let the search go on."""
 
     def replay(self, runs: Sequence[Run]) -> None:
         for run in runs:
@@ -55,6 +61,8 @@ class Schedule:
         del self.pending[run.number]
         self.out.discard(run.number)
         self.baseline.observe(run)
+        self.stock.observe(run)
+        self._allowance.observe(run)
         self.readings.observe(run)
         self.blame.finished(run)
         self.search.finished(run)
@@ -77,7 +85,7 @@ class Schedule:
             return self.confirmation.next_pair(bench, len(self.parts), number, self.room())
         if self.search.ended or (room := self.search_room()) < 1:
             return []
-        by_count = self._allowance.runs_left(self.issued_runs) - self._reserve(self._problem.budget.runs or 0)
+        by_count = self._search_runs_left()
         return self.search.next_runs(bench, number, room, None if math.isinf(by_count) else int(by_count))
 
     def preface(self, run: Run, bench: str) -> Run | None:
@@ -89,17 +97,18 @@ class Schedule:
 
     def room(self) -> float:
         """How many more runs the budget allows."""
-        return min(self._allowance.runs_left(self.issued_runs), self._runs_in_time())
+        return min(self._allowance.runs_left(self.issued_runs), self._runs_in_time(self._allowance.seconds_left()))
 
     def search_room(self) -> float:
         """How many more runs the search may take, and still leave room to confirm."""
-        by_count = self._allowance.runs_left(self.issued_runs) - self._reserve(self._problem.budget.runs or 0)
-        if math.isinf(in_time := self._runs_in_time()):
-            return by_count
+        left = self._allowance.seconds_left()
+        slack = min(SECONDS_TO_PLAN, 0.1 * (left + self._allowance.elapsed()))
+        if math.isinf(in_time := self._runs_in_time(left - slack)):
+            return self._search_runs_left()
         kept = self._reserve(self.issued_runs + in_time)
         cases = [case.conditions for case in self._problem.cases]
         moves = sum(itertools.starmap(self._problem.change_cost, zip([cases[-1], *cases], cases, strict=False)))
-        return min(by_count, in_time - (TIME_MARGIN * (kept + moves) + len(self.parts) if kept else 0))
+        return min(self._search_runs_left(), in_time - (TIME_MARGIN * (kept + moves) + len(self.parts) if kept else 0))
 
     def plan(self, given: Setting | None) -> Plan:
         """How to confirm the given setting, or else the search's best."""
@@ -112,18 +121,23 @@ class Schedule:
 
     def follow(self, plan: Plan | None) -> None:
         """Confirm by this plan; with none, search."""
-        self.confirmation = Confirmation(self._problem, self.baseline, plan, self.search.shortlist) if plan else None
+        self.confirmation = Confirmation(self._problem, self.stock, plan, self.search.shortlist) if plan else None
 
     @property
     def _runs_per_pair(self) -> int:
         return 1 + (self.baseline.setting is not None)
 
-    def _reserve(self, total_runs: float) -> int:
-        return reserve.reserved_runs(self._problem, self._runs_per_pair, len(self.parts), total_runs)
+    def _search_runs_left(self) -> float:
+        return self._allowance.runs_left(self.issued_runs) - self._reserve(self._problem.budget.runs or 0)
 
-    def _runs_in_time(self) -> float:
-        begun = self.told_runs and self.told_runs + len(self.out)
-        return self._allowance.runs_in_time(begun, len(self.pending))
+    def _reserve(self, total_runs: float) -> int:
+        """A small addition to a finished campaign's budget is shared out like a small budget."""
+        kept = functools.partial(reserve.reserved_runs, self._problem, self._runs_per_pair, len(self.parts))
+        added = total_runs - self.reopened_at
+        return kept(total_runs) if kept(total_runs) <= 0.7 * added else kept(added)
+
+    def _runs_in_time(self, seconds: float) -> float:
+        return self._allowance.runs_in(seconds, len(self.parts) or 1) - len(self.pending)
 
     def _confirmation_of(self, run: Run) -> Confirmation | None:
         current = self.confirmation and run.role == "confirmation" and run.number > self.confirmation.plan.after_run

@@ -6,11 +6,13 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar, cast
 
+import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    StrictInt,
     TypeAdapter,
     ValidationError,
     model_validator,
@@ -44,6 +46,14 @@ def _seconds(duration: object) -> object:
 
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
 """A duration: a number of seconds, or text such as "1h30m"."""
+
+
+def plain(value: object) -> Any:
+    """NumPy's scalars as Python's."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+Whole = Annotated[StrictInt, BeforeValidator(plain)]
 
 
 class Table(BaseModel):

@@ -14,25 +14,24 @@ from labagent.problem import Problem
 from labagent.run import Run
 from labagent.schema import Table, parse, within
 from labagent.space import Setting
-
-STOCK_TRIES = 3
+from labagent.stock import TRIES, Stock
 
 
 class Search:
-    def __init__(self, problem: Problem, baseline: Baseline) -> None:
-        self._problem, self._baseline = problem, baseline
+    def __init__(self, problem: Problem, baseline: Baseline, stock: Stock) -> None:
+        self._problem, self._baseline, self._stock = problem, baseline, stock
         with within("optimizer.name"):
             kind = plugins.find("optimizer", problem.optimizer.name)
         options = parse(kind.Options, problem.optimizer.model_extra, "optimizer")
         self.optimizer: Optimizer[Table] = kind(options, problem, baseline)
         self.ended: Literal["exhausted", "stopped"] | None = None
+        self.any_failed = False
         self._memo: Any = None
         self._pending: dict[int, Run] = {}
         self._held: list[Run] = []  # finished before the stock run that they are measured against
         self._conditions: dict[str, Setting] = {}
         self._since_stock: Counter[str] = Counter()
         self._has_stock: set[tuple[str, int]] = set()
-        self._stock_fails: dict[int, str] = {}
         self._stock_tries: Counter[tuple[str, int]] = Counter()
 
     def next_runs(self, bench: str, number: int, room: float, runs_left: int | None) -> list[Run]:
@@ -43,8 +42,12 @@ class Search:
         )
         proposal = self.optimizer.propose(request)
         if isinstance(proposal, NoProposal):
-            if proposal is NoProposal.EXHAUSTED or not self._pending:
-                self.ended = "exhausted"
+            if proposal is NoProposal.WAIT and len(self._pending) > len(self._held):
+                return []
+            for case in range(len(self._problem.cases)):  # a small space may hold stock itself
+                if self.lacks_stock(Run(number, {}, self._problem.cases[case].conditions, case), bench):
+                    return [self.stock_run(number, case, bench)]
+            self.ended = "exhausted"
             return []
         if objection := self._problem.space.objection(proposal.setting):
             raise LabagentError(f"the optimizer '{self._problem.optimizer.name}' made an illegal proposal: {objection}")
@@ -57,22 +60,21 @@ class Search:
         return [self.stock_run(number, run.case, bench), run][: 2 if room >= 2 else 1]
 
     def shortlist(self) -> list[Finalist]:
-        return [each for each in self.optimizer.finalists() if each.setting != self._baseline.setting]
+        """The optimizer's finalists, with those that stock seems to outdo last."""
+        others = (each for each in self.optimizer.finalists() if each.setting != self._stock.setting)
+        return sorted(others, key=self._stock.outdoes)
 
     def lacks_stock(self, run: Run, bench: str) -> bool:
         """Whether stock has yet to be run in this search run's case on this bench."""
         return (bench, run.case) not in self._has_stock and self._wants_stock(run)
 
     def stock_run(self, number: int, case: int, bench: str) -> Run:
-        if not self._baseline.stock(bench, case) and self._problem.goal.needs_stock:
-            self._stock_tries[bench, case] += 1
-            if self._stock_tries[bench, case] > STOCK_TRIES and case in self._stock_fails:
-                raise InputError(
-                    f"goal: it compares with stock, but stock fails in case {self._problem.cases[case].name} "
-                    f"({self._stock_fails[case]}); mend the stock setting, or write the goal without 'stock.'"
-                )
-        conditions = self._problem.cases[case].conditions
-        return Run(number, self._baseline.setting or {}, conditions, case, "stock", is_stock=True, bench=bench)
+        if self._problem.goal.needs_stock and case in self._stock.failures:
+            self._stock_tries[bench, case] += 1  # counted anew on resuming, when the bench may have been mended
+            if self._stock_tries[bench, case] >= TRIES:
+                remedy = "mend the stock setting, or write the goal without 'stock.'"
+                raise InputError(f"goal: it compares with stock, but {self._stock.complaint()}; {remedy}")
+        return self._stock.run(number, case, bench)
 
     def issued(self, run: Run) -> None:
         self._conditions[run.bench] = run.conditions
@@ -83,38 +85,27 @@ class Search:
             self._pending[run.number], self._memo = run, run.memo
 
     def finished(self, run: Run) -> None:
-        if run.role == "stock":
-            self._stock_finished(run)
-        elif run.role == "search":
+        place = run.bench, run.case
+        if run.role == "search":
+            self.any_failed |= run.status == "failed"
             self._held.append(run)
-        elif run.role == "confirmation" and run.status != "dropped":
+        elif run.role != "probe" and run.status != "dropped":
             self.optimizer.observe(replace(run, memo=None))
+        if run.role == "stock":
+            (self._has_stock.add if place in self._stock.read else self._has_stock.discard)(place)
         held, self._held = self._held, []
         for each in held:
-            if (
-                each.status == "ok"
-                and self._problem.goal.needs_stock
-                and not self._baseline.stock(each.bench, each.case)
-            ):
+            where = each.bench, each.case
+            unjudgeable = each.status == "ok" and self._problem.goal.needs_stock and where not in self._stock.read
+            if unjudgeable and not (run.role == "stock" and where == place):
                 self._held.append(each)
                 continue
             del self._pending[each.number]
-            if each.status != "dropped":
+            if not unjudgeable and each.status != "dropped":
                 self.optimizer.observe(each)
-
-    def _stock_finished(self, run: Run) -> None:
-        if run.status == "ok":
-            self._has_stock.add((run.bench, run.case))
-            self._stock_fails.pop(run.case, None)
-        elif not self._baseline.stock(run.bench, run.case):
-            self._has_stock.discard((run.bench, run.case))
-            if run.status == "failed":
-                self._stock_fails[run.case] = run.why
-        if run.status != "dropped":
-            self.optimizer.observe(run)
 
     def _wants_stock(self, run: Run) -> bool:
         if self._problem.goal.needs_stock:
             return True
         detour = self._problem.change_cost(run.conditions, self._problem.cases[run.case].conditions)
-        return self._baseline.setting is not None and run.case not in self._stock_fails and not detour
+        return self._stock.setting is not None and run.case not in self._stock.failures and not detour

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from labagent import ledger
-from labagent.devices import build_driver
+from labagent.devices import bindings, build_driver
 from labagent.driver import Context, Device, Driver, Identity, Snapshot
 from labagent.errors import BenchFault, LabagentError
 from labagent.lock import Lock
@@ -124,5 +124,5 @@ class Slot:
 
     def describe(self) -> Device:
         assert self.identity
-        bindings = {key: value for key, value in self.table.items() if key not in self.driver.address_keys}
-        return Device(self.table["driver"], self.identity, bindings, self.snapshot)
+
+        return Device(self.table["driver"], self.identity, bindings(self.table), self.snapshot)

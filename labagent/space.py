@@ -24,6 +24,11 @@ class Space:
         for rule in rules:
             for name in sorted(rule.names - knobs.keys()):
                 raise InputError(f"{rule}: '{name}' is not a knob; {suggest(name, knobs)}")
+            for name, text in rule.texts_compared():
+                if name in knobs and text not in knobs[name]:
+                    raise InputError(
+                        f"{rule}: {name} is never '{text}'; {suggest(text, map(str, knobs[name].choices))}"
+                    )
 
     def __len__(self) -> int:
         return len(self.knobs)

@@ -1,5 +1,6 @@
 """Ask, tell, best. A study knows no hardware; whatever it hands out or hears is journalled first."""
 
+import copy
 import math
 import shutil
 import threading
@@ -22,7 +23,7 @@ from labagent.result import Progress, Result
 from labagent.resume import as_journalled
 from labagent.run import DEFAULT_BENCH, Run, Status
 from labagent.schedule import Schedule
-from labagent.schema import rebuild, within
+from labagent.schema import plain, rebuild, within
 from labagent.space import Setting
 from labagent.throttle import Throttle
 
@@ -69,7 +70,7 @@ class Study:
                     self._issue(schedule.new_runs(bench))
                     run = schedule.waiting(bench)
                 if not run:
-                    if not self._advance():
+                    if not self._advance() and not self._retire_absent_benches():
                         break
                     continue
                 preface = schedule.preface(run, bench)
@@ -91,16 +92,14 @@ class Study:
             if doubt and not doubt.blames_setting:
                 return self.abandon(run, doubt.why, suspect=True)
             asked = run.knobs | run.conditions
-            changed = {name: value for name, value in (applied or {}).items() if asked.get(name, value) != value}
+            changed = {name: plain(value) for name, value in (applied or {}).items() if asked.get(name, value) != value}
             run = replace(run, metrics=believed, applied=changed)
-            values = goal_values(
-                believed, self.schedule.baseline.stock(run.bench, run.case), run.setting, run.conditions
-            )
-            if doubt or not (run.is_stock or self.problem.goal.has_value(values)):
-                return self._finish(
-                    run, "failed", doubt.why if doubt else "the goal has no finite value for its readings"
-                )
-            return self._finish(run, "ok", "")
+            stock = believed if run.is_stock else self.schedule.baseline.stock(run.bench, run.case)
+            goal, why = self.problem.goal, doubt.why if doubt else ""
+            judged = goal.needs_stock or not run.is_stock
+            if judged and not why and not goal.has_value(goal_values(believed, stock, run.setting, run.conditions)):
+                why = "the goal has no finite value for its readings"
+            return self._finish(run, "failed" if why else "ok", why)
 
     def fail(self, run: Run, why: str = "") -> Run:
         """The setting is bad: record it and avoid it."""
@@ -123,16 +122,19 @@ class Study:
     def best(self) -> Result:
         with self._guard:
             if self._result:
-                return self._result
+                return copy.deepcopy(self._result)
             if confirmation := self.schedule.confirmation:
                 best, why = confirmation.finalist, "confirmation is under way"
             else:
                 best, why = next(iter(self.schedule.search.optimizer.finalists()), None), "the search goes on"
-            return verdict.provisional(self.problem, best, self._stock(), why)
+            return copy.deepcopy(verdict.provisional(best, self.schedule.stock, why))
 
     def confirm(self, setting: Setting | None = None) -> None:
         """End the search now, and go on to confirm its best setting, or the one given."""
         with self._guard:
+            is_stock = setting == self.schedule.stock.setting
+            if setting is not None and not is_stock and (objection := self.problem.space.objection(setting)):
+                raise InputError(f"the setting cannot be confirmed: {objection}")
             self._given = setting
             self.schedule.search.ended = self.schedule.search.ended or "stopped"
 
@@ -159,8 +161,8 @@ class Study:
                 self.allowance.elapsed(),
                 self.allowance.seconds_left(),
             )
-            if told and elapsed:
-                left = min(left, self.allowance.runs_left(told) * elapsed / told)
+            if pace := self.allowance.pace(len(self.schedule.parts) or 1):
+                left = min(left, self.allowance.runs_left(told) * pace)
             if self.done:
                 return Progress("done", told, self._spent, 0.0, self.best())
             phase = "confirmation" if self.schedule.confirmation else "search"
@@ -211,14 +213,21 @@ class Study:
             "base": str(self.problem.base),
             "deadline": self.allowance.deadline,
         }
-        if budget_before != budget_now and self.schedule.confirmation and self._is_worth_reopening():
-            self.schedule.confirmation = self._result = None
-            self._news |= {"plan": None, "result": None}
+        self.schedule.reopened_at = note("reopened_at") or 0
+        if budget_before != budget_now and self.schedule.confirmation:
+            self._reopen()
 
-    def _is_worth_reopening(self) -> bool:
-        if self._result and self._result.verdict == "unconfirmed":
-            return True
-        return self.journal.note("ended") != "exhausted" and self.schedule.search_room() >= 1
+    def _reopen(self) -> None:
+        """Search on, if the new budget has runs for it."""
+        schedule, note = self.schedule, self.journal.note
+        unconfirmed = self._result and self._result.verdict == "unconfirmed"
+        reopened_at, schedule.reopened_at = schedule.reopened_at, schedule.issued_runs
+        if not unconfirmed and (note("ended") == "exhausted" or schedule.search_room() < 1):
+            schedule.reopened_at = reopened_at
+            return
+        self._news |= {"plan": None, "result": None, "earlier_result": note("result") or note("earlier_result")}
+        self._news["reopened_at"] = schedule.reopened_at
+        schedule.confirmation = self._result = None
 
     def _advance(self) -> bool:
         """Move on to confirmation, or from there to the end, if it is time."""
@@ -233,11 +242,20 @@ class Study:
             schedule.follow(plan)
         assert schedule.confirmation
         if not any(schedule.new_runs(bench) for bench in schedule.parts or [DEFAULT_BENCH]):
-            result = verdict.final(self.problem, schedule.confirmation, self._stock())
+            searched = schedule.search.any_failed or schedule.search.ended == "exhausted"
+            result = verdict.final(self.problem, schedule.confirmation, schedule.stock, searched)
+            result = verdict.after_reopening(rebuild(Result, self.journal.note("earlier_result")), result)
             self.journal.save(result=asdict(result))
             self._result = result
             self._report()
         return True
+
+    def _retire_absent_benches(self) -> bool:
+        """Runs left for a bench that has not asked since the study was opened must not hold up the rest."""
+        absent = {run.bench for run in self.schedule.pending.values()} - self.schedule.parts.keys()
+        for bench in sorted(absent):
+            self.retire(bench)
+        return bool(absent)
 
     def _issue(self, runs: Sequence[Run]) -> None:
         """`_hand_out`, which always follows, journals them."""
@@ -276,9 +294,6 @@ class Study:
         self._advance()
         self._reports.run(self._report)
         return run
-
-    def _stock(self) -> verdict.Stock:
-        return verdict.Stock.judge(self.problem, self.schedule.baseline)
 
     def _report(self) -> None:
         """Journal the progress, for `status`."""

@@ -1,77 +1,74 @@
 """From a study's state to its answer."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from labagent.baseline import Baseline
 from labagent.confirmation import Attempt, Confirmation
-from labagent.goal import goal_values
 from labagent.optimizers.base import Finalist
 from labagent.problem import Problem
 from labagent.result import Result
-from labagent.space import Setting
+from labagent.stock import Stock
 
 
-@dataclass(frozen=True)
-class Stock:
-    """How stock fares by all its runs so far."""
-
-    setting: Setting | None
-    objective: float | None = None
-    acceptable: bool = False
-    """It works, and meets the limits."""
-
-    @classmethod
-    def judge(cls, problem: Problem, baseline: Baseline) -> "Stock":
-        goal, losses, holds = problem.goal, {}, []
-        for index, case in enumerate(problem.cases):
-            level = next(filter(None, (baseline.stock(bench, index) for bench in baseline.benches)), None)
-            if level:
-                values = goal_values(level, level, baseline.setting or {}, case.conditions)
-                holds.append(all(limit.holds(limit.margin(values)) for limit in goal.limits_on(values)))
-                if (loss := goal.loss_if_read(values)) is not None and math.isfinite(loss):
-                    losses[index] = loss
-        objective = goal.sign * problem.combine(losses) if losses else None
-        return cls(baseline.setting, objective, bool(holds) and all(holds))
-
-    def answer(self, result: Result) -> Result:
-        return replace(result, knobs=self.setting or {}, objective=result.stock_objective)
-
-
-def provisional(problem: Problem, best: Finalist | None, stock: Stock, why: str) -> Result:
+def provisional(best: Finalist | None, stock: Stock, why: str) -> Result:
     """The best so far, by the search alone."""
-    result = Result(stock=stock.setting, stock_objective=stock.objective, why=why)
-    if not best:
-        return stock.answer(result)
-    worse = stock.objective is not None and problem.goal.sign * (best.objective - stock.objective) > 0
-    if stock.setting and stock.acceptable and (worse or not best.feasible):
-        return stock.answer(result)
-    return replace(result, knobs=dict(best.setting), objective=best.objective)
+    result = Result(stock=stock.setting, stock_objective=stock.objective(), why=why)
+    if not best or (stock.setting and stock.outdoes(best)):
+        return _keep_stock(result)
+    return replace(result, knobs=best.setting, objective=best.objective)
 
 
-def final(problem: Problem, confirmation: Confirmation, stock: Stock) -> Result:
-    stock = replace(stock, acceptable=stock.acceptable and confirmation.stock_works)
-    first = confirmation.plan.first
-    for attempt in reversed(confirmation.attempts):
-        if attempt.objection() or attempt.evidence.covers_every_case(2):
-            return _judge(problem, attempt, stock, confirmation.stock_works)
+def final(problem: Problem, confirmation: Confirmation, stock: Stock, searched: bool) -> Result:
+    """`searched` says that settings were judged, or that there are none to judge."""
+    attempts, first = confirmation.attempts[::-1], confirmation.plan.first
+    sound = [each for each in attempts if not each.objection() and each.evidence.covers_every_case(2)]
+    if judged := sound or [each for each in attempts if each.objection()]:
+        return _judge(problem, judged[0], stock)
+    if confirmation.plan.given:
+        return Result(stock=stock.setting, why=_why_unconfirmed(problem, confirmation, stock))
     if first and first.feasible:
-        why = "the budget left no room to confirm it; raise the budget, or run `labagent verify`"
-        return provisional(
-            problem, first, stock, why if problem.budget.pairs else "confirmation is turned off by budget.pairs = 0"
+        return provisional(first, stock, _why_unconfirmed(problem, confirmation, stock))
+    if not (first or searched):
+        return provisional(None, stock, "no setting was measured in every case; raise the budget, or mend the bench")
+    result = provisional(first, stock, "no setting that was tried worked and met the limits")
+    if stock.is_acceptable():
+        return replace(
+            _keep_stock(result), verdict="no-gain", why="keep stock; no other setting that was tried did better"
         )
-    result = provisional(problem, first, stock, "no setting that was tried worked and met the limits")
-    return (
-        replace(stock.answer(result), verdict="no-gain") if stock.acceptable else replace(result, verdict="infeasible")
-    )
+    return replace(result, verdict="infeasible")
 
 
-def _judge(problem: Problem, attempt: Attempt, stock: Stock, stock_works: bool) -> Result:
+def after_reopening(earlier: Result | None, latest: Result) -> Result:
+    """A larger budget never costs a confirmed winner, unless as many fresh runs of it now say otherwise."""
+    if not earlier or earlier.verdict == "unconfirmed":
+        return latest
+    if latest.verdict == "unconfirmed":
+        return earlier
+    pairs_before, pairs_now = (sum(case.pairs for case in result.cases) for result in (earlier, latest))
+    broken = not all(margin.holds for case in latest.cases for margin in case.margins)
+    overturned = latest.finalist == earlier.knobs and (broken or pairs_now >= pairs_before)
+    return earlier if earlier.verdict == "improved" != latest.verdict and not overturned else latest
+
+
+def _why_unconfirmed(problem: Problem, confirmation: Confirmation, stock: Stock) -> str:
+    if not problem.budget.pairs:
+        return "confirmation is turned off by budget.pairs = 0"
+    if problem.goal.needs_stock and (complaint := stock.complaint()):
+        return f"it could not be confirmed, as {complaint}"
+    if confirmation.attempts:
+        return "too few of its confirmation runs counted, for faults or lack of time"
+    return "the budget left no room to confirm it; raise the budget, or run `labagent verify`"
+
+
+def _keep_stock(result: Result) -> Result:
+    return replace(result, knobs=result.stock or {}, objective=result.stock_objective)
+
+
+def _judge(problem: Problem, attempt: Attempt, stock: Stock) -> Result:
     evidence, objection = attempt.evidence, attempt.objection()
     whole = evidence.covers_every_case(1)  # some of the cases say nothing of the objective
     objective = evidence.objective() if whole else None
-    stock_objective = evidence.stock_objective() if whole and stock_works else None
-    setting = evidence.pairs[-1].run.setting if evidence.pairs else dict(attempt.finalist.setting)
+    stock_objective = evidence.stock_objective() if whole and not stock.failures else None
+    setting = evidence.pairs[-1].run.setting if evidence.pairs else attempt.finalist.setting
     benches = sorted({pair.run.bench for pair in evidence.pairs})
     gains = {bench: evidence.on_bench(bench).gain() for bench in benches if len(benches) > 1 and whole}
     result = Result(
@@ -79,15 +76,15 @@ def _judge(problem: Problem, attempt: Attempt, stock: Stock, stock_works: bool) 
         objective=objective.mean if objective else None,
         interval=objective.interval if objective else None,
         stock=stock.setting,
-        stock_objective=stock_objective.mean if stock_objective else stock.objective,
+        stock_objective=stock_objective.mean if stock_objective else stock.objective(),
         finalist=setting,
         gain=evidence.gain() if stock_objective else None,
         cases=evidence.case_results(),
         benches={bench: gain for bench, gain in gains.items() if gain},
     )
     in_limits = " and met the limits" if problem.goal.limits else ""
-    if not stock.acceptable or not (objection or stock_objective):
-        lack = "stock breaks a limit" if stock_objective else "there is no working stock to compare with"
+    if not stock.is_acceptable():
+        lack = stock.complaint() or ("stock breaks a limit" if stock.read else "there is no stock to compare with")
         if objection:
             return replace(result, verdict="infeasible", why=f"the finalist was rejected, as {objection}, and {lack}")
         return replace(result, verdict="improved", why=f"the setting worked{in_limits} in fresh runs; {lack}")
@@ -95,4 +92,4 @@ def _judge(problem: Problem, attempt: Attempt, stock: Stock, stock_works: bool) 
         return replace(result, verdict="improved", why=f"the setting beat stock{in_limits} in fresh runs")
     why = f"was rejected, as {objection}" if objection else "did not clearly beat it in fresh runs"
     interval = stock_objective.interval if stock_objective else None
-    return replace(stock.answer(result), verdict="no-gain", interval=interval, why=f"keep stock; the finalist {why}")
+    return replace(_keep_stock(result), verdict="no-gain", interval=interval, why=f"keep stock; the finalist {why}")

@@ -21,7 +21,10 @@ def read_setting(source: str, problem: Problem) -> Setting:
             if source.lstrip().startswith("{"):
                 given = json.loads(source)
             elif Path(source).is_dir():
-                given = Record.load(source, with_runs=False).result.knobs
+                result = Record.load(source, with_runs=False).result
+                if result.knobs == result.stock or not result.knobs:
+                    raise InputError(f"the answer of {source} is stock, so there is no setting to verify")
+                given = result.knobs
             else:
                 given = json.loads(Path(source).read_bytes())
         except OSError as error:

@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that help is quick.
 """
 
+import contextlib
+import io
 import signal
 import sys
 
@@ -49,12 +51,15 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 def main(commands: typer.Typer = app, name: str = "labagent") -> None:
     log_to_stderr()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot take every name
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         commands(prog_name=name)
     except (LabagentError, OSError) as error:
         exit_code = error.exit_code if isinstance(error, LabagentError) else 1
-        print(f"{name}: {error}", file=sys.stderr)
+        with contextlib.suppress(OSError):
+            print(f"{name}: {error}", file=sys.stderr, flush=True)
         sys.exit(exit_code)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,12 +1,13 @@
 """The commands that touch devices."""
 
+import contextlib
 import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from labagent.errors import InputError, RestoreFailed
+from labagent.errors import BenchFault, InputError, RestoreFailed
 
 NO_SETTING_MET_THE_LIMITS = 3
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The campaign file.")]
@@ -80,6 +81,8 @@ def verify(
     knobs = None if setting is None else verifying.read_setting(setting, problem)
     with stations_for(problem, part, None, scheduler) as stations:
         study = verifying.verify(problem, stations, knobs)
+    if study.best().verdict == "unconfirmed":
+        raise BenchFault(study.best().why)
     print(noise_text(study) if knobs is None else result_text(problem, study.best()))
     confirmation = study.schedule.confirmation
     if knobs is not None and confirmation and any(attempt.objection() for attempt in confirmation.attempts):
@@ -95,10 +98,14 @@ def restore(
     """Put the devices back after a crash, without resuming."""
     from labagent import ledger
     from labagent.campaign import note_restored
+    from labagent.record import Record
     from labagent.restore import finish_restores
     from labagent.session import on_signals
 
     entries = ledger.left_by(campaign) if campaign else ledger.entries()
+    if campaign and not entries:
+        with contextlib.suppress(InputError):
+            entries = Record.load(campaign, with_runs=False).ledger_entries()
     if campaign and not entries and not campaign.exists():
         raise InputError(f"{campaign}: there is no such campaign folder or file")
     with on_signals(lambda: None):

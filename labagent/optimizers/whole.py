@@ -17,6 +17,7 @@ from labagent.run import Run
 from labagent.space import Setting
 
 SHORTLIST = 100
+STOCK_SHARE = 0.1  # of the runs, at most
 LARGEST_SCAN = 2_000_000
 
 
@@ -99,8 +100,11 @@ class WholeSettings(Optimizer[OptionsT]):
         return Proposal(unfinished[index][0], case, {"trial": index, "count": count, "cursor": cursor})
 
     def finalists(self) -> list[Finalist]:
-        """The best that is one standard error inside every limit, then two, then the best regardless."""
-        safe = (next((t for t in self._shortlist if min(self._clearance(t).values()) >= n), None) for n in (1, 2))
+        """The best that is well inside every limit, then safer and bolder ones.
+
+        Its one reading was chosen for being lucky, so it takes two standard errors to be one inside.
+        """
+        safe = (next((t for t in self._shortlist if min(self._clearance(t).values()) >= n), None) for n in (2, 4, 1))
         trials = {trial.index: trial for trial in (*filter(None, safe), *self._shortlist[:3])}
         return [self._finalist(trial) for trial in trials.values()]
 
@@ -130,9 +134,12 @@ class WholeSettings(Optimizer[OptionsT]):
 
     def _may_open_another(self, open_trials: int, runs_owed: int, request: Request) -> bool:
         """Rather than move a slow condition, measure more settings where the bench stands."""
-        if request.runs_left is not None and request.runs_left < 1.15 * (runs_owed + len(self.problem.cases)):
-            return False
         dearest = max(condition.cost for condition in self.problem.conditions.values())
+        if (left := request.runs_left) is not None:
+            if self._judged and left < dearest and runs_owed < dearest:  # the last few runs are not worth a move
+                return True
+            if left < (1 + STOCK_SHARE) * runs_owed + 2 * len(self.problem.cases):
+                return False
         return open_trials < (min(dearest, 10) if self.adaptive else 10 * dearest)
 
     def _score(self, trial: Trial, run: Run) -> None:

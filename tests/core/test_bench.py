@@ -277,11 +277,17 @@ def test_resuming_allows_a_new_address_but_no_other_part_build_or_binding(world,
     with pytest.raises(InputError, match=r"devices\.board\.real_time: was absent"):
         run_campaign(problem(board={"real_time": True}), tmp_path, part="A1")
     world.builds["board"] = "v2"
-    with pytest.raises(InputError, match=r'board\.build: was "", is now "v2"'):
+    with pytest.raises(InputError, match=r'build\.board: was "", is now "v2"'):
         run_campaign(problem(), tmp_path, part="A1")
     assert not world.phases("prepare", "apply", "safe")
     assert Record.load(tmp_path).progress.phase == "done"
     world.builds.clear()
+    world.values["board"]["trim"] = 1
+    with pytest.raises(InputError, match=r"stock\.trim: was 7, is now 1"):
+        run_campaign(problem(), tmp_path, part="A1")
+    world.values["board"]["trim"] = 7
+    with pytest.raises(InputError, match="real_time"):  # even with nothing left to run
+        run_campaign(problem(runs=6, board={"real_time": True}), tmp_path, part="A1")
     run_campaign(problem(board={"address": "moved"}), tmp_path, part="A1")
     assert len(Record.load(tmp_path).runs) > 12
 

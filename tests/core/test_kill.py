@@ -78,7 +78,7 @@ def test_a_killed_campaign_resumes_as_if_nothing_had_happened(start, tmp_path, n
     assert device(rough) == AS_FOUND and not ledger.entries()
 
 
-def test_restore_and_status_after_a_crash_and_one_writer_before_it(start, tmp_path):
+def test_restore_and_status_after_a_crash_and_one_writer_before_it(start, tmp_path, labagent_home):
     folder = tmp_path / "c"
     process = start("c", runs=5000, device="real_seconds = 0.2")
     wait_for_runs(process, folder, 2)
@@ -99,8 +99,10 @@ def test_restore_and_status_after_a_crash_and_one_writer_before_it(start, tmp_pa
         time.sleep(0.2)
     process.kill()
     process.wait()
-    assert "NOT PUT BACK: phone" in labagent("status", folder / "out").stdout
-    assert labagent("restore", folder / "out").returncode == 0
+    (labagent_home / "ledger/other.json").write_text("{damaged")
+    moved = (folder / "out").rename(folder / "moved")
+    assert "NOT PUT BACK: phone" in labagent("status", moved).stdout
+    assert labagent("restore", moved).returncode == 0
     assert device(folder) == AS_FOUND and not ledger.entries()
 
 
