@@ -93,6 +93,10 @@ def idle(folder: Path, benches: int, run_seconds: float, runs: int) -> None:
         span = max(run.finished for run in taken) - min(run.started for run in taken)
         busy = run_seconds * sum(run.status == "ok" for run in taken) / (benches * span)
         print(f"{benches} benches, {phase}: {len(taken)} runs in {span:.0f} s, idle {1 - busy:.1%}")
+    used = os.times()
+    print(
+        f"CPU for each run, proposals included: {(used.children_user + used.children_system) / len(record.runs):.3f} s"
+    )
 
 
 def soak(folder: Path, runs: int, pause: float) -> Soak:

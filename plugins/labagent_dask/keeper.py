@@ -43,7 +43,7 @@ class Keeper:
                 held.end("its coordinator opens it anew")
             if held and not held.ending:
                 return held.lease.holder
-            self._tenancies[lease.bench] = Tenancy(lease, self._files, after=held.ending if held else None)
+            self._tenancies[lease.bench] = Tenancy(lease, self._files, before=held)
             return None
 
     def serve(self, lease: Lease, method: str, *arguments: Any) -> Any:

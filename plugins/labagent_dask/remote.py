@@ -37,7 +37,7 @@ class RemoteBench:
                 return self._found
             except NoWorker as error:
                 if time.monotonic() > give_up:
-                    raise
+                    raise NoWorker(f"{error}. If a worker was killed there, its devices may not be back") from None
                 if not complaint:
                     log.warning("waiting up to %g s: %s", self._patience, complaint := str(error))
             self._clock.sleep(RETRY_SECONDS)

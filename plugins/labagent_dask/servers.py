@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any, cast
 
 from distributed import Scheduler, Worker, get_worker
-from distributed.comm import connect
+from distributed.comm.core import connect
 from distributed.core import Status
 from distributed.utils import get_ip
 

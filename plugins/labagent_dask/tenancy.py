@@ -5,14 +5,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from labagent import ledger
 from labagent.bench import Bench, Findings, Job, Outcome
-from labagent.errors import BenchFault, InputError, Interrupted, LabagentError, RestoreFailed
+from labagent.errors import BenchFault, InputError, Interrupted, LabagentError, RestoreFailed, Unsafe
 from labagent.home import home
 from labagent.problem import Problem
 from labagent.restore import Handover, finish_restores
@@ -61,16 +61,17 @@ class Lease:
 
 
 class Tenancy:
-    def __init__(self, lease: Lease, files: Path | None, after: Future[Handover] | None) -> None:
-        """Nothing begins until the tenancy before has put the devices back."""
+    def __init__(self, lease: Lease, files: Path | None, before: "Tenancy | None") -> None:
+        """Nothing begins until the tenancy `before` has put the devices back."""
         self.lease, self._files = lease, files
         self.ending: Future[Handover] | None = None
         self._ended_because = ""
         self._bench: Bench | None = None
         self._interrupted = False
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=f"bench {lease.bench}")
-        if after:
-            self._thread.submit(after.exception)
+        self._tripped: Unsafe | None = None
+        if before:
+            self._thread.submit(self._follow, before)
         self._guard = threading.Lock()
         self._last: tuple[Hashable, Future[Any]] | None = None
         self.renew(interrupted=False)
@@ -117,7 +118,17 @@ class Tenancy:
     def _lost(self) -> Lost:
         return Lost(f"its worker let go of it: {self._ended_because}")
 
+    def _follow(self, before: "Tenancy") -> None:
+        """News of a tripped guard may have been lost with the link; its campaign must not power the bench again."""
+        assert before.ending
+        wait([before.ending])
+        error = before._last[1].exception() if before._last else before._tripped
+        if isinstance(error, Unsafe) and before.lease.holder == self.lease.holder:
+            self._tripped = error
+
     def _open(self, campaign: Campaign) -> Findings:
+        if self._tripped:
+            raise self._tripped
         log.info("bench %s is opened by %s", self.lease.bench, self.lease.holder)
         self._bench = campaign.bench(self.lease.bench, self._files)
         if self._interrupted:

@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from labagent import InputError, Run, ledger
+from labagent import InputError, Run, Unsafe, ledger
 from labagent.bench import Job
 from labagent.problem import Problem
 from labagent_dask.keeper import Keeper
@@ -66,6 +66,16 @@ def test_a_lapsed_lease_cuts_the_run_short_and_lets_the_next_coordinator_in(keep
     assert isinstance(measuring.result(), Lost)
     assert measuring.result().blameless
     assert lab.is_stock("a")
+
+
+def test_a_tripped_guard_is_not_forgotten_with_a_lost_answer(keeper, lab):
+    open_bench(keeper, lab)
+    with mock.patch.object(Simulator, "work", side_effect=Unsafe("too hot")):
+        keeper.serve(LEASE, "measure", JOB)
+    again = dataclasses.replace(LEASE, token="second")
+    assert isinstance(open_bench(keeper, lab, again), Unsafe)
+    assert not keeper.serve(again, "close").problems
+    assert open_bench(keeper, lab, Lease("a", "a person who has looked", "third", 60.0)).stock["io_percent"] == 60
 
 
 def test_a_device_that_is_not_back_is_never_reported_as_back(keeper, lab):
