@@ -1,6 +1,5 @@
 """An instrument on a VISA resource."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,9 +11,7 @@ from labagent.instrument.session import insist
 from labagent.run import Run
 from labagent_visa.config import VisaTable
 from labagent_visa.link import ERROR_QUERY, VisaLink
-from labagent_visa.switches import StepSwitch, switched
-
-_SOURCE_LEVEL = re.compile(r"(?i):?(SOUR\w*:)?VOLT")
+from labagent_visa.switches import StepSwitch, behind, switched
 
 
 class VisaDriver(Instrument[VisaTable]):
@@ -42,16 +39,21 @@ class VisaDriver(Instrument[VisaTable]):
             if emergency or self._ends_off(switch, snapshot):
                 already_sent = not emergency and switch in self._in_safe
                 actions.append(partial(self._switch_off, switch, snapshot, already_sent))
+        if emergency and not self._switches:  # the file names no switch, but a guard has tripped
+            actions += [partial(self._cut_if_on, switch) for each in self._by_hand.values() for switch in each]
         return actions
 
     def staying_on(self, snapshot: Snapshot) -> set[str]:
         """A voltage that is set by hand counts unless the steps switch something, and leave it all off."""
         if self._switches and all(self._ends_off(switch, snapshot) for switch in self._switches):
             return super().staying_on(snapshot)
-        by_hand = {name: binding.write for name, binding in self.config.set.items() if not binding.output}
-        return super().staying_on(snapshot) | {
-            name for name, steps in by_hand.items() if any(_SOURCE_LEVEL.match(step.send or "") for step in steps)
-        }
+        return super().staying_on(snapshot) | self._by_hand.keys()
+
+    @cached_property
+    def _by_hand(self) -> dict[str, list[StepSwitch]]:
+        """The voltages that have no `output`."""
+        plain = {name: behind(binding.write) for name, binding in self.config.set.items() if not binding.output}
+        return {name: switches for name, switches in plain.items() if switches}
 
     @cached_property
     def _turned_on(self) -> list[StepSwitch]:
@@ -68,6 +70,11 @@ class VisaDriver(Instrument[VisaTable]):
 
     def _ends_off(self, switch: StepSwitch, snapshot: Snapshot) -> bool:
         return not self._in_safe.get(switch, snapshot["switches"][switch.name])
+
+    def _cut_if_on(self, switch: StepSwitch) -> None:
+        if switch.state(self.session):
+            switch.cut(self.session)
+            switch.verify_off(self.session)
 
     def _switch_off(self, switch: StepSwitch, snapshot: Snapshot, already_sent: bool) -> None:
         """An instrument that cannot tell its state has at least answered since, so it got the command."""

@@ -13,6 +13,7 @@ _OUTPUT = re.compile(
     r"(?i)(?P<header>:?OUTP(?:UT)?(?P<suffix>\d*)(?::STATE?)?)\s+(?:(?P<named>CH\d)\s*,\s*)?"
     r"(?P<state>0|1|ON|OFF)(?:\s*,\s*\(@(?P<listed>\d\d?(?:\s*[,:]\s*\d\d?)*)\))?"
 )
+_VOLTAGE = re.compile(r"(?i):?(?:SOUR(?:CE)?(?P<suffix>\d*):)?VOLT.*?(?P<channel>,\s*\(@.*\))?")
 _SELECT = re.compile(r"(?i):?INST(?:RUMENT)?(?::N?SEL(?:ECT)?)?\s+\w+")
 
 
@@ -61,6 +62,12 @@ def switched(steps: Iterable[Step]) -> dict[StepSwitch, bool]:
                 name = f"output {match['suffix']}{channel}{chosen.rpartition(' ')[2]}".upper().strip()
                 states[StepSwitch(name, f"{header}? {channel}".strip(), off, chosen)] = reply.truth(match["state"])
     return states
+
+
+def behind(write: Iterable[Step]) -> list[StepSwitch]:
+    """The outputs that SCPI would have for the voltage that these steps set."""
+    voltages = filter(None, (_VOLTAGE.fullmatch(step.send or "") for step in write))
+    return list(switched(Step(send=f"OUTP{v['suffix'] or ''} 0{v['channel'] or ''}") for v in voltages))
 
 
 def _channels(listed: str | None) -> list[int | None]:

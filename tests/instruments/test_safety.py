@@ -191,6 +191,28 @@ def test_a_guard_trips_on_an_overload_and_on_too_little(supply, rig, reading):
     assert not bench.close().problems and not supply.channels[1].on
 
 
+@pytest.mark.parametrize("safe", [[], ["VOLT 0,(@1)", {"wait": "10ms"}, "OUTP 0,(@1)"]])
+def test_a_guard_cuts_a_supply_that_is_written_out_by_hand_before_anything_else(supply, rig, safe):
+    supply.channels[1].on, supply.channels[1].volts = True, 0.7
+    bench = rig(
+        {"psu": visa(supply, set=BY_HAND, safe=safe, guards={"amps": {"query": "MEAS:CURR? (@1)", "high": 0.1}})}
+    )
+    with pytest.raises(Unsafe):
+        bench.attempt(vdd=1.1)
+    assert not bench.close().problems
+    assert [event[1:3] for event in supply.history[:2]] == [(True, 1.1), (False, 1.1)] and not supply.channels[1].on
+
+
+def test_recover_steps_can_cycle_a_rails_power(supply, rig):
+    bench = rig({"psu": rail(supply, recover=["OUTP 0,(@1)", {"wait": "10ms"}])})
+    bench.measure(vdd=0.9)
+    supply.channels[1].volts = 0.5
+    assert bench.attempt(vdd=0.9).status == "fault"
+    supply.history.clear()
+    assert bench.measure(vdd=0.9) == {"idd": 0.09}
+    assert not supply.history[0][1] and supply.live_levels()[0] == 0
+
+
 def test_a_guard_that_stays_unreadable_trips(supply, peer, rig):
     meter = peer(Scpi("Acme,Meter,2,1"))
     meter.on("TEMP?", lambda: "OPEN" if "DONE?" in supply.heard else 30)

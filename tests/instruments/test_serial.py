@@ -196,6 +196,12 @@ def test_a_board_is_opened_once_its_supply_is_up_and_put_back_before_it_goes_dow
     assert not bench.close().problems and board.registers[0x10] == 0 and not supply.channels[1].on
 
 
+def test_a_port_that_is_in_use_is_not_typed_on(board, rig):
+    with serial.Serial(board.path, exclusive=True), pytest.raises(BenchFault, match="exclusively lock"):
+        rig(console(board), knobs=KNOBS)
+    assert not board.executed
+
+
 def test_a_port_may_be_a_url(board, rig):
     def bridge():
         with listener.accept()[0] as connection:
