@@ -1,12 +1,15 @@
 """Finding the phone, becoming root on it, and waiting for it to come back."""
 
 import contextlib
+import hashlib
 import logging
 import os
 import re
+import socket
 import time
 
 from labagent.errors import BenchFault, InputError
+from labagent.home import home
 from labagent.process import ending
 from labagent_adb.link import Link
 from labagent_adb.shell import Texts, call, lines, records
@@ -16,6 +19,10 @@ log = logging.getLogger(__name__)
 ROOT_SHELLS = ("sh", "su -c sh", "su 0 sh")
 ADB_ROOT_TRIES = 4
 POLL_SECONDS = 1.0
+FOLDER = "/data/local/tmp/labagent-custody"
+_FIND_TMP = """for tmp in /data/local/tmp "$TMPDIR" /tmp /dev/shm; do
+    if [ -d "$tmp" ] && [ -w "$tmp" ]; then record tmp "$tmp"; break; fi
+done"""
 POST_BOOT_FLAGS = ("vendor.post_boot.parsed", "sys.post_boot.parsed")
 POST_BOOT_SECONDS = 60.0
 _PROPERTIES = (
@@ -129,19 +136,34 @@ class Connection:
 
     def _booted(self) -> Texts:
         nodes = (f"property:{name}" for name in _PROPERTIES)
-        script = lines('record boot "$boot"', call("show", "/proc/uptime", *nodes))
+        script = lines('record boot "$boot"', call("show", "/proc/uptime", *nodes), _FIND_TMP)
         _, output, _ = self.link.attempt(script, self.link.shell)
         found = {node.removeprefix("property:"): text for node, text in records(output).items()}
         if found.get("sys.powerctl") or found.get("sys.shutdown.requested"):
             raise NotYet("the phone is shutting down")
-        if found.get("sys.boot_completed", "1") != "1":  # a plain Linux board has no properties
+        android = bool(found.get("ro.build.fingerprint"))  # a plain Linux board tells nothing of its boot
+        if android and found.get("sys.boot_completed") != "1":
             raise NotYet("the phone has not finished booting")
         flag = next((flag for flag in POST_BOOT_FLAGS if found.get(flag) == "1"), None)
-        young = "sys.boot_completed" in found and float(found["/proc/uptime"].split()[0]) < POST_BOOT_SECONDS
+        young = android and float(found.get("/proc/uptime", "inf").split()[0]) < POST_BOOT_SECONDS
         if not flag and (self.post_boot_flag or young):
             raise NotYet("the phone's boot script has not finished")
         self.post_boot_flag, self.link.boot = flag, found["boot"]
+        self.link.home = self._home(found.get("tmp"))
         return found
+
+    def _home(self, tmp: str | None) -> str:
+        if tmp is None:
+            raise InputError(f"{self.link.serial} has no writable folder for the watchdog; create /data/local/tmp")
+        if FOLDER.startswith(f"{tmp}/"):
+            return FOLDER
+        # Unlike Android's, a general temporary folder may be shared by several containers or emulated boards.
+        return f"{tmp}/labagent-{hashlib.sha256(f'{this_host()} {self.link.serial}'.encode()).hexdigest()[:12]}"
+
+
+def this_host() -> str:
+    """Whose ledger knows how to put the phone back."""
+    return f"{socket.gethostname()}:{home('')}"
 
 
 def _only_phone(states: Texts) -> str:

@@ -1,24 +1,19 @@
 """Writing to the phone in such a way that it can always be put back: by the host, or by its own watchdog."""
 
-import shlex
-import socket
 import time
 
 from labagent.errors import BadSetting, BenchFault, InputError
-from labagent.home import home
 from labagent_adb import limits
+from labagent_adb.connection import this_host
 from labagent_adb.link import Link
 from labagent_adb.ordering import write_script
-from labagent_adb.shell import Texts, assign, call, lines, records, source
+from labagent_adb.shell import IMPORT_LIBRARY, Texts, assign, call, lines, records, source
 from labagent_adb.state import Found, same, tidy
 
 NAPS = 4
 """The watchdog looks this often within its time, and the host gives a sign of life as often."""
-FOLDER = "/data/local/tmp/labagent"
-"""What phone.sh calls $home."""
-LIBRARY = f". {FOLDER}/phone.sh"
 STOP_JOBS = "end governor; tear_down"
-LEAVE = 'end watchdog; store /sys/power/wake_unlock labagent 2>/dev/null; rm -rf "$home"'
+LEAVE = 'end watchdog; on_android /sys/power/wake_unlock labagent; rm -rf "$home"'
 
 
 class Custody:
@@ -32,21 +27,20 @@ class Custody:
     def arm(self, silence: float) -> None:
         timing = assign(nap=f"{silence / NAPS:f}", lock_ns=round(2e9 * silence))
         scripts = {
-            "phone": source("phone.sh"),
+            "phone": self.link.library,
             "undo": self._undo({}),
-            "watchdog": lines(LIBRARY, timing, source("watchdog.sh")),
+            "watchdog": lines(IMPORT_LIBRARY, timing, source("watchdog.sh")),
         }
         self.link.heartbeat = None
         self.link.run(
             lines(
-                "move_in || exit",
-                f"end watchdog undo; {STOP_JOBS}",
+                "at_home && end watchdog undo; move_in || exit",
                 *(f"{call('save', name, script)} || exit" for name, script in scripts.items()),
-                f'print -r -- {shlex.quote(_ledger())} >"$home/owner" && launch watchdog',
-            ),
-            timeout=2 * self.link.timeout,
+                f'{call("say", this_host())} >"$home/owner" && launch watchdog',
+            )
         )
         self.link.heartbeat = silence / NAPS
+        self.link.run(STOP_JOBS, timeout=2 * self.link.timeout)  # only now: a teardown may take long
 
     def write(self, target: Texts, *then: str) -> Texts:
         """Two adb calls at most, however many nodes. Returns those that can be read, as read back."""
@@ -94,7 +88,7 @@ class Custody:
 
     def _undo(self, current: Texts) -> str:
         writes = write_script(current, self.found.present(self.found.stock), self.found.pairs)
-        return lines(LIBRARY, STOP_JOBS, f"{writes} >/dev/null", LEAVE)
+        return lines(IMPORT_LIBRARY, STOP_JOBS, f"{writes} >/dev/null", LEAVE)
 
     def _readable(self, target: Texts) -> list[str]:
         return [node for node in target if node not in self.found.unreadable]
@@ -113,16 +107,12 @@ class Custody:
 
 def refuse_if_held(link: Link, unless_ours: bool) -> None:
     """A campaign's values must not pass for stock. One from another computer is in no ledger here."""
-    owner = link.read([f"{FOLDER}/owner"]).get(f"{FOLDER}/owner")
-    if owner is not None and not (unless_ours and owner == _ledger()):
+    owner = link.read([f"{link.home}/owner"]).get(f"{link.home}/owner")
+    if owner is not None and not (unless_ours and owner == this_host()):
         raise InputError(
             f"a campaign from {owner} holds this phone, or did not put it back; end it, run `labagent "
-            f"restore` on its folder, or run `sh {FOLDER}/undo.sh` on the phone as root"
+            f"restore` on its folder, or run `sh {link.home}/undo.sh` on the phone as root"
         )
-
-
-def _ledger() -> str:
-    return f"{socket.gethostname()}:{home('')}"
 
 
 def _refusal(node: str, reply: Texts) -> str | None:

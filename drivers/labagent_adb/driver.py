@@ -137,7 +137,7 @@ class AdbDriver(Driver[AdbConfig]):
             "finish run",
             self.meters.finish(readings),
             NEXT_SECTION,
-            'print -r -- "$(<"$home/run.out")"',
+            'cat "$home/run.out"',
         )
         before, after, output = self.link.run(script, workload.timeout).split(SECTION, 2)
         self._trace = Trace(records(before), records(after), output)
@@ -151,7 +151,7 @@ class AdbDriver(Driver[AdbConfig]):
         workload, trace = self._workload, self._trace
         script = lines(
             call("show", *self.custody.in_force),
-            'alive governor || record halted "$(<"$home/governor.out")"' if self._governing else "",
+            "alive governor || tell governor" if self._governing else "",
             workloads.frame_report(workload) if workload else "",
             STOP_JOBS,
         )
@@ -160,8 +160,8 @@ class AdbDriver(Driver[AdbConfig]):
         if throttled and not self.config.allow_throttling:
             raise BenchFault(f"throttled: {throttled}")
         self.custody.check(reply)
-        if "halted" in reply:
-            raise BenchFault(f"the policy loop stopped during the run: {reply['halted'].strip() or 'it was killed'}")
+        if (last_words := reply.get("governor output")) is not None:
+            raise BenchFault(f"the policy loop stopped during the run: {last_words.strip() or 'it was killed'}")
         workloads.check(self._label, "teardown", reply)
         trace.frames = reply.get("frames", "")
         return self.meters.metrics(self.meters.readings(workload), trace)

@@ -20,6 +20,8 @@ def weight_names(config: Policy | None) -> list[str]:
 
 
 def discover(link: Link, config: Policy, found: Found) -> None:
+    if not link.run('echo "$KSH_VERSION"').strip():
+        raise InputError("policy: its loop needs mksh, Android's shell; install mksh as the board's sh")
     folders = link.locate(filter(None, (config.cpu, config.ddr)))
     for key, pattern in (("cpu", config.cpu), ("ddr", config.ddr)):
         if pattern and not folders[pattern]:

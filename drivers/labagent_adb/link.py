@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from labagent.clock import Clock
 from labagent.errors import BenchFault, InputError
 from labagent.process import ending, run_process
-from labagent_adb.shell import Texts, call, globs, lines, records, source
+from labagent_adb.shell import Texts, assign, call, globs, lines, records, source
 
 REBOOTED, UNROOTED, UNGUARDED = 201, 202, 203
 _REFUSALS = {
@@ -28,11 +28,18 @@ class Link:
         self.serial = ""
         self.shell = "sh"
         """The command that gives a root shell."""
+        self.home = ""
+        """The folder on the phone for jobs and their scripts."""
         self.boot: str | None = None
         """The id of the boot that scripts are meant for."""
         self.heartbeat: float | None = None
         """Seconds between signs of life, while a watchdog on the phone listens for them."""
         self._last_sign = 0.0
+
+    @property
+    def library(self) -> str:
+        """What every script begins with."""
+        return lines(assign(home=self.home), source("phone.sh"))
 
     def adb(
         self,
@@ -62,10 +69,10 @@ class Link:
             self._run(":", timeout, while_waiting=lambda: None)
 
     def _run(self, script: str, timeout: float | None, while_waiting: Callable[[], None]) -> str:
-        sign = f'alive watchdog || exit {UNGUARDED}; print {secrets.token_hex(8)} >"$home/beat"'
+        sign = f'alive watchdog || exit {UNGUARDED}; echo {secrets.token_hex(8)} >"$home/beat"'
         checks = lines(
             f'{call("test", self.boot)} = "$boot" || exit {REBOOTED}',
-            f"(( USER_ID == 0 )) || exit {UNROOTED}",
+            f'[ "$USER_ID" = 0 ] || [ "$(id -u)" = 0 ] || exit {UNROOTED}',
             sign if self.heartbeat else "",
         )
         self._last_sign = time.monotonic()
@@ -85,10 +92,10 @@ class Link:
     ) -> tuple[int, str, str]:
         """Status, stdout and stderr. The status is taken inside `shell`, because su may report its own."""
         marker = f"end-{secrets.token_hex(8)}"
-        body = lines(source("phone.sh"), "(", script, ") </dev/null", f'print "{marker} $?"')
-        # On stdin there is no limit of length and no second round of quoting. Read by its length, a script
-        # is not taken a byte at a time, and one that arrives in part does not run at all.
-        whole = f'set +U; read -rN{len(body.encode())} script && eval "$script"; exit\n{body}'
+        # On stdin there is no limit of length and no second round of quoting. In braces, a script that
+        # arrives in part does not run at all. mksh is told its length, or would take it a byte at a time.
+        body = lines("{", self.library, "(", script, ") </dev/null", f'echo "{marker} $?"; exit', "}\n")
+        whole = f'[ -z "$KSH_VERSION" ] || {{ set +U; read -rN{len(body.encode())} all && eval "$all"; exit; }}\n{body}'
         output, errors = self.adb(
             "-s", self.serial, "shell", shell, stdin=whole, timeout=timeout, while_waiting=while_waiting
         )

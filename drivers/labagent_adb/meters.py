@@ -15,6 +15,7 @@ from labagent_adb.link import Link
 from labagent_adb.shell import Texts, call, globs, lines
 from labagent_adb.state import Found, number
 
+CLOCK_SLIP = 0.1
 _NEEDS = {"launch": "launch", "jank": "frames", "frame_time": "frames"}
 """The workload's key that a source depends on."""
 
@@ -66,11 +67,11 @@ class Meters:
 
     def begin(self, readings: Mapping[str, Reading]) -> str:
         sampler = lines(call("save", "gauge", self.gauge.sampler), "launch gauge") if self.gauge else ""
-        return lines(self._probes(readings), sampler, self._rails(readings), "stamp clock")
+        return lines(self._probes(readings), sampler, self._rails(readings), "stamp")
 
     def finish(self, readings: Mapping[str, Reading]) -> str:
-        samples = 'record gauge "$(<"$home/gauge.out")"; end gauge' if self.gauge else ""
-        return lines("stamp clock", self._rails(readings), samples, self._probes(readings))
+        samples = "end gauge; tell gauge" if self.gauge else ""
+        return lines("stamp", self._rails(readings), samples, self._probes(readings))
 
     def metrics(self, readings: Mapping[str, Reading], trace: Trace) -> Metrics:
         return {name: reading.scale * self._measure(name, reading, trace) for name, reading in readings.items()}
@@ -81,7 +82,7 @@ class Meters:
             self.gauge.probe if self.gauge else "",
             self.gates.probe if any(reading.source == "temperature" for reading in readings.values()) else "",
             *(
-                f'set -- {globs([reading.file])}; (( $# == 1 )) && get "$1" && '
+                f'set -- {globs([reading.file])}; [ $# = 1 ] && get "$1" && '
                 f'{call("record", f"file {reading.file}")} "$value"; :'
                 for reading in readings.values()
                 if reading.file
@@ -96,7 +97,7 @@ class Meters:
         before, after = trace.before, trace.after
         match reading.source:
             case "duration":
-                return round(float(after["clock"].split()[0]) - float(before["clock"].split()[0]), 6)
+                return _duration(before, after)
             case "launch":
                 return reports.launch_ms(trace.output)
             case "jank":
@@ -121,9 +122,21 @@ class Meters:
         return _extract(name, reading.pattern, trace.output)
 
 
+def _duration(before: Texts, after: Texts) -> float:
+    """By the time of day, unless that was set meanwhile: then by the coarse uptime."""
+    spans = []
+    for clock in ("clock", "/proc/uptime"):
+        start, end = (re.match(r"\d+\.?\d*", probe.get(clock, "")) for probe in (before, after))
+        if start and end:
+            spans.append(round(float(end[0]) - float(start[0]), 6))
+    if not spans:
+        raise BenchFault("the phone has no clock that can be read; mount /proc", blameless=True)
+    return spans[0] if spans[0] > 0 and abs(spans[0] - spans[-1]) < CLOCK_SLIP else spans[-1]
+
+
 def _in_file(name: str, reading: Reading, probe: Texts) -> float:
     if (text := probe.get(f"file {reading.file}")) is None:
-        raise BenchFault(f"read.{name}: {reading.file} is not one readable file on the phone")
+        raise BenchFault(f"read.{name}: {reading.file} is not one readable file on the phone; check the path")
     return _extract(name, reading.pattern, text)
 
 

@@ -1,23 +1,30 @@
-# The phone's half of the driver, in mksh. It is sent ahead of every command, so nothing is installed.
+# The phone's half of the driver. It is sent ahead of every command, so nothing is installed.
+# It runs in Android's mksh and in a board's plain sh. $home is the folder for its jobs.
 # A node is a path, property:NAME, setting:NAMESPACE/KEY, service:NAME or screen.
 
-home=/data/local/tmp/labagent
-boot=$(</proc/sys/kernel/random/boot_id)
+# say TEXT prints a line. load FILE sets $value.
+# record KEY TEXT prints one entry of the reply; a later one with the same key replaces it.
+if [ -n "$KSH_VERSION" ]; then # builtins only, as a fork takes milliseconds on a phone
+    say() { print -r -- "$1"; }
+    load() { read -rN-1 value <"$1" && value=${value%$'\n'}; }
+    record() { print -rn -- $'\036'"$1"$'\037'"$2"; }
+else
+    say() { printf '%s\n' "$1"; }
+    load() { [ -e "$1" ] && value=$(cat "$1"); }
+    record() { printf '\036%s\037%s' "$1" "$2"; }
+fi
 
-# record KEY TEXT: one entry of the reply. A later one with the same key replaces it.
-record() { print -rn -- $'\036'"$1"$'\037'"$2"; }
-
-# get NODE: sets $value. Files are read by builtins, as a fork takes milliseconds on a phone.
+# get NODE: sets $value.
 get() {
-    local name=${1#*:}
+    local name="${1#*:}"
     value=
     case $1 in
-    /*) read -rN-1 value <"$1" && value=${value%$'\n'} ;;
+    /*) load "$1" ;;
     property:*) value=$(getprop "$name") ;;
-    service:*) value=$(getprop "init.svc.$name") && value=${value/restarting/running} ;;
+    service:*) value=$(getprop "init.svc.$name") && { [ "$value" != restarting ] || value=running; } ;;
     setting:*) value=$(settings get "${name%%/*}" "${name#*/}") ;;
     screen)
-        case $(dumpsys power) in
+        case $(command -v input >/dev/null && dumpsys power) in
         *mWakefulness=Awake*) value=on ;;
         *mWakefulness=*) value=off ;;
         *) false ;;
@@ -27,17 +34,17 @@ get() {
 
 # store NODE TEXT
 store() {
-    local name=${1#*:}
+    local name="${1#*:}"
     case $1 in
-    /*) [[ -e $1 ]] && print -r -- "$2" >"$1" ;;
+    /*) [ -e "$1" ] && say "$2" >"$1" ;;
     property:*) setprop "$name" "$2" ;;
     service:*)
-        if [[ $2 = running ]]; then start "$name"; else stop "$name"; fi && await "$@" ;;
+        if [ "$2" = running ]; then start "$name"; else stop "$name"; fi && await "$@" ;;
     setting:*)
-        if [[ $2 = null ]]; then settings delete "${name%%/*}" "${name#*/}"
+        if [ "$2" = null ]; then settings delete "${name%%/*}" "${name#*/}"
         else settings put "${name%%/*}" "${name#*/}" "$2"; fi ;;
     screen)
-        if [[ $2 = on ]]; then input keyevent KEYCODE_WAKEUP; wm dismiss-keyguard
+        if [ "$2" = on ]; then input keyevent KEYCODE_WAKEUP; wm dismiss-keyguard
         else input keyevent KEYCODE_SLEEP; fi
         await "$@" ;;
     esac
@@ -45,28 +52,29 @@ store() {
 
 # holds NODE TEXT: word by word, because vectors read back with tabs and trailing spaces.
 holds() {
-    local wanted=$2
+    local wanted="$2"
     get "$1" || return
     set -f; set -- $value; set +f
-    [[ "$*" = "$wanted" ]]
+    [ "$*" = "$wanted" ]
 }
 
 await() {
     local tries=30
     until holds "$@"; do
-        (( --tries )) || return
+        [ $((tries -= 1)) -gt 0 ] || return
         sleep 0.1
     done
 }
 
 # put NODE TEXT: "error NODE" in the reply is empty unless the write was refused.
-# A frequency limit is always written: it reads as the limit in effect, not as what was asked.
 put() {
-    if [[ $1 = *@(min|max)_freq ]] || ! holds "$@"; then
-        record "error $1"
-        store "$@" 2>&1 || { print -n " "; unsettled=1; return; }
-        holds "$@" || unsettled=1
-    fi
+    record "error $1"
+    case $1 in
+    *min_freq | *max_freq) ;; # always written: it reads as the limit in effect, not as what was asked
+    *) holds "$@" && return ;;
+    esac
+    store "$@" 2>&1 || { echo; unsettled=1; return; }
+    holds "$@" || unsettled=1
     record "error $1"
 }
 
@@ -74,7 +82,7 @@ put() {
 settle() {
     unsettled=
     "$1"
-    [[ -z $unsettled ]] || { sleep 0.05; "$1"; sleep 0.05; }
+    [ -z "$unsettled" ] || { sleep 0.05; "$1"; sleep 0.05; }
 }
 
 # show NODE...: leaves out those that cannot be read.
@@ -91,57 +99,53 @@ locate() {
     record "$1"
     shift
     for path; do
-        if [[ -e $path ]]; then realpath "$path"; fi
+        if [ -e "$path" ]; then realpath "$path"; fi
     done
 }
 
 # zones PATTERN: the thermal zones whose type matches. Their numbers can change with a reboot.
 zones() {
-    local zone
+    local zone type
     for zone in /sys/class/thermal/thermal_zone*; do
-        if get "$zone/type" && [[ $value = $1 ]]; then
-            local type=$value
-            get "$zone/temp" && record "zone $type ${zone##*/}" "$value"
-        fi
+        get "$zone/type" || continue
+        type=$value
+        case $type in $1) get "$zone/temp" && record "zone $type ${zone##*/}" "$value" ;; esac
     done
     true
 }
 
-stamp() { record "$1" "${EPOCHREALTIME:-$(</proc/uptime)}"; }
+# The time of day is fine-grained, but may be set at any moment.
+stamp() { record clock "${EPOCHREALTIME:-$(date +%s.%N)}"; show /proc/uptime; }
 
 # Root runs what is in this folder, so it must be root's own.
-move_in() {
-    [[ -O $home && ! -L $home ]] || { rm -rf "$home" && mkdir -p "${home%/*}" && mkdir -m 700 "$home"; }
-}
+at_home() { [ -O "$home" ] && [ ! -L "$home" ]; }
+move_in() { at_home || { rm -rf "$home" && mkdir -m 700 "$home"; }; }
 
 # A job is a script in a session of its own: it outlives the link, and `end` stops all that it started.
-save() { print -r -- "$2" >"$home/$1.new" && mv -f "$home/$1.new" "$home/$1.sh"; }
+save() { say "$2" >"$home/$1.new" && mv -f "$home/$1.new" "$home/$1.sh"; }
 
 launch() {
     setsid sh "$home/$1.sh" </dev/null >"$home/$1.out" 2>&1 &
-    print "$boot $!" >"$home/$1.pid"
+    say "$boot $!" >"$home/$1.pid"
     # Until it has its own group, `end` would miss it.
-    until kill -0 -- "-$!" || ! kill -0 $!; do :; done 2>/dev/null
+    until kill -s 0 -- "-$!" || ! kill -s 0 $!; do :; done 2>/dev/null
 }
 
-# owns JOB: sets $pid, unless that number may since have gone to another process.
-owns() {
-    get "$home/$1.pid" && [[ $value = "$boot "* ]] || return
-    pid=${value##* }
-    { value=$(<"/proc/$pid/cmdline"); } 2>/dev/null
-    [[ -z $value || $value = *"$home/$1.sh"* ]]
-}
+# get_pid JOB: sets $pid, if the job was launched in this boot.
+get_pid() { get "$home/$1.pid" && pid=${value##* } && [ "$value" = "$boot $pid" ]; }
+
+alive() { get_pid "$1" && kill -s 0 "$pid" 2>/dev/null; }
 
 end() {
     local job
     for job; do
-        [[ -s $home/$job.pid ]] || continue
-        owns "$job" && kill -KILL -- "-$pid" 2>/dev/null
-        : >"$home/$job.pid"
+        get_pid "$job" || continue
+        case $(cat "/proc/$pid/cmdline") in # the number may since have gone to another process
+        "" | *"$home/$job.sh"*) kill -s KILL -- "-$pid" ;;
+        esac
+        rm -f "$home/$job.pid"
     done
-}
-
-alive() { get "$home/$1.pid" && [[ $value = "$boot "* ]] && kill -0 "${value##* }" 2>/dev/null; }
+} 2>/dev/null
 
 # finish JOB: runs it to its end.
 finish() {
@@ -150,15 +154,21 @@ finish() {
     record "$1 status" $?
 }
 
-tell() { record "$1 output" "$(<"$home/$1.out")"; }
+tell() { record "$1 output"; cat "$home/$1.out"; }
 
 # Ends the workload that was last set up, however far it got.
 tear_down() {
-    [[ -O $home ]] || return 0
+    at_home || return 0
     end run gauge teardown
-    if [[ -e $home/teardown.sh ]]; then
+    if [ -e "$home/teardown.sh" ]; then
         finish teardown; tell teardown; end teardown
         rm -f "$home/teardown.sh"
     fi
     end setup
 }
+
+# on_android NODE TEXT: a write that only Android's kernels need.
+on_android() { [ ! -d /system/bin ] || store "$@" 2>/dev/null; }
+
+get /proc/sys/kernel/random/boot_id
+boot=$value

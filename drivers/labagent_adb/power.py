@@ -1,7 +1,6 @@
 """The phone's own power meters: ODPM rails and the fuel gauge. The arithmetic is here, in 64 bits."""
 
 import re
-import shlex
 import statistics
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ from labagent.errors import BenchFault, InputError
 from labagent_adb.config import Battery
 from labagent_adb.knobs import missing
 from labagent_adb.link import Link
-from labagent_adb.shell import Texts, call, globs
+from labagent_adb.shell import IMPORT_LIBRARY, Texts, call, globs, lines
 from labagent_adb.state import Found
 
 RAILS_PROBE = "show " + globs(["/sys/bus/iio/devices/iio:device*/energy_value"])
@@ -68,8 +67,9 @@ class Gauge:
         self._status = f"{battery.folder}/status"
         inputs = (f"{SUPPLIES}/{name}/{node}" for name in _CHARGERS for node in ("online", *_INPUT_CURRENTS))
         self.probe = call("show", self._status, *inputs)
-        sample = " ".join(f"$(<{shlex.quote(node)})" for node in self._nodes)
-        self.sampler = f'while sleep {battery.interval:f}; do print -r -- "{sample}"; done'
+        current, voltage = (call("get", node) for node in self._nodes)
+        sample = f'{current}; current=$value; {voltage}; say "$current $value"'
+        self.sampler = lines(IMPORT_LIBRARY, f"while sleep {battery.interval:f}; do {sample}; done")
 
     def discover(self, link: Link, found: Found) -> None:
         switch = self.battery.switch
@@ -95,7 +95,7 @@ class Gauge:
                     "suspends the input, or unplug the phone and use adb over Wi-Fi",
                     blameless=True,
                 )
-        rows = re.findall(r"^(-?\d+) (\d+)\n", after.get("gauge", "") + "\n", re.MULTILINE)
+        rows = re.findall(r"^(-?\d+) (\d+)\n", after.get("gauge output", ""), re.MULTILINE)
         if len(rows) < FEWEST_SAMPLES:
             raise BenchFault(f"the fuel gauge gave {len(rows)} samples; lengthen the workload", blameless=True)
         amps_per_unit = 1e-3 if self.battery.unit == "mA" else 1e-6

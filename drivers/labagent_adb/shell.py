@@ -9,8 +9,10 @@ from importlib import resources
 Texts = dict[str, str]
 """What each node holds. phone.sh lists the kinds of node."""
 
-SECTION = "\x1d"
-NEXT_SECTION = r"print -n '\035'"
+NEXT_SECTION = "record section"
+SECTION = "\x1esection\x1f"
+IMPORT_LIBRARY = '. "$(dirname "$0")/phone.sh"'
+"""The first line of a job that needs the library's functions."""
 _WILDCARD = re.compile(r"(\*|\?|\[[\w!-]+\])", re.ASCII)
 
 

@@ -24,7 +24,7 @@ def set_up(workload: Workload, teardown_timeout: float) -> str:
     force_stop = call("am", "force-stop", workload.launch.partition("/")[0]) if workload.launch else ""
     setup = lines(f"{call('sh', '-c', workload.setup)} || exit" if workload.setup else "", force_stop)
     teardown = lines(force_stop, workload.teardown or "")
-    deadline = f"{{ sleep {teardown_timeout:f}; print timed out; kill -KILL 0; }} &"
+    deadline = f"{{ sleep {teardown_timeout:f}; echo timed out; kill -KILL 0; }} &"
     return lines(
         call("save", "teardown", lines(deadline, call("sh", "-c", teardown))) if teardown else "",
         lines(call("save", "setup", setup), "finish setup; tell setup") if setup else "",
@@ -52,13 +52,13 @@ def check(label: str, step: str, reply: Texts) -> None:
 def _load(workload: Workload) -> str:
     """A fixed amount of work in bursts, so that a governor has ramps to get right and time to lose."""
     if workload.load == "cpu":
-        burst = f"left={round(workload.size * LOOPS_PER_BURST)}; while (( left-- )); do :; done"
+        burst = f"left={round(workload.size * LOOPS_PER_BURST)}; while [ $((left -= 1)) -ge 0 ]; do :; done"
     else:
         blocks = max(round(workload.size * BLOCKS_PER_BURST), 1)
         burst = f"said=$(dd if=/dev/zero of=/dev/null bs={BLOCK_BYTES} count={blocks} 2>&1) || fail"
     return lines(
-        'fail() { print -r -- "$said"; exit 1; }',
-        f"thread() {{ bursts={workload.bursts}; while (( bursts-- )); do",
+        'fail() { echo "$said"; exit 1; }',
+        f"thread() {{ bursts={workload.bursts}; while [ $((bursts -= 1)) -ge 0 ]; do",
         burst,
         f"sleep {workload.rest:f}" if workload.rest else "",
         "done; }",

@@ -14,7 +14,7 @@ from labagent.errors import BenchFault, InputError
 from labagent.export import export
 from labagent.problem import Problem
 from labagent.record import Record
-from labagent_adb.custody import FOLDER
+from labagent_adb.connection import FOLDER
 from labagent_adb.starter import campaign_for, to_toml
 from tests.adb import rig
 from tests.adb.rig import SERIAL, trees, wait_for

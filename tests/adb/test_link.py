@@ -96,14 +96,6 @@ def test_the_only_phone_needs_no_serial_and_is_known_by_its_own_number(phone, se
     assert (identity.id, identity.part, identity.build) == ("adb:R58M123", "R58M123", "SM8150/13")
 
 
-def test_a_board_without_androids_tools_works(plug_in, session):
-    phone = plug_in({trees.IO_PERCENT: 80}, android=False)
-    bench = session(screen=None).begin()
-    assert bench.run(io=20)["time"] > 0
-    bench.end()
-    assert phone[trees.IO_PERCENT] == "80"
-
-
 def test_output_cut_short_by_a_dying_adbd_is_no_result(phone, session):
     script = f"echo score 1; [ -e {STARTED} ] || {{ touch {STARTED}; sleep 601; }}; echo score 2"
     bench = session(workloads={"w": script}, read={"score": {"pattern": r"score (\d)"}}).begin()

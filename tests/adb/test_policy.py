@@ -108,7 +108,7 @@ def test_without_a_userspace_governor_the_memory_clock_gets_a_floor(plug_in, ses
 
 
 def test_a_run_that_lost_its_policy_does_not_count(phone, session):
-    kill = "pid=$(cut -d' ' -f2 /data/local/tmp/labagent/governor.pid); kill -9 $pid; while kill -0 $pid; do :; done"
+    kill = "pid=$(cut -d' ' -f2 /data/local/tmp/labagent-custody/governor.pid); kill -9 $pid; while kill -0 $pid; do :; done"
     with pytest.raises(BenchFault, match=r"policy loop stopped"):
         session(WEIGHTS, policy=POLICY, workloads={"w": kill}).begin().run(cpu_bias=1.0)
 

@@ -48,7 +48,7 @@ def test_an_empty_reset_or_idle_energy_counter_is_no_result(after):
 
 def test_the_fuel_gauge_is_read_with_the_input_suspended_and_the_battery_is_recharged(phone, session):
     suspend, capacity = f"{BATTERY}/input_suspend", f"{BATTERY}/capacity"
-    until_sampled = "until [ $(grep -c . /data/local/tmp/labagent/gauge.out) -gt 3 ]; do sleep 0.02; done"
+    until_sampled = "until [ $(grep -c . /data/local/tmp/labagent-custody/gauge.out) -gt 3 ]; do sleep 0.02; done"
     battery = {"interval": 0.01, "settle": 0, "pause_below": 30, "resume_above": 60}
     bench = session(workloads={"w": until_sampled}, read={"power": {"from": "battery"}}, battery=battery).begin()
     assert bench.run(io=50) == {"power": pytest.approx(2000)}
@@ -62,7 +62,7 @@ def test_the_fuel_gauge_is_read_with_the_input_suspended_and_the_battery_is_rech
 
 def gauge_reading(currents, probe=None, **battery):
     samples = "\n".join(f"{current} 4000000" for current in currents)
-    return Gauge(Battery(**battery)).milliwatts(probe or {}, {"gauge": samples})
+    return Gauge(Battery(**battery)).milliwatts(probe or {}, {"gauge output": samples + "\n"})
 
 
 def test_either_sign_and_either_unit():

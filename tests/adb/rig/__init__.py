@@ -20,7 +20,7 @@ from tests.adb.rig import trees
 HERE = Path(__file__).parent
 SERIAL = "127.0.0.1:5555"
 SYSTEM_PYTHON = "/usr/bin/python3"
-TOYBOX_TOOLS = "cat cp find grep ls mkdir mv rm setsid sleep"
+TOYBOX_TOOLS = "cat cp dirname find grep ls mkdir mv rm setsid sleep"
 ANDROID_TOOLS = "am dumpsys getprop input setprop settings start stop su wm"
 CLIENT = """#!/bin/sh
 echo "$*" >>{folder}/calls
