@@ -49,7 +49,7 @@ class Custody:
         reply = records(self.link.run(script))
         self.in_force = {node: tidy(node, reply[node]) for node in self._readable(target) if node in reply}
         self.ceilings = limits.expected_ceilings(self.found.ceilings, target)
-        for node, text in target.items():
+        for node, text in self.found.present(target).items():
             if node not in self.in_force and node not in self.found.unreadable:
                 raise BenchFault(f"{node} is gone or cannot be read; its cores may be offline")
             if refusal := _refusal(node, reply):
@@ -69,12 +69,13 @@ class Custody:
     def restore(self, patience: float) -> None:
         """The watchdog stays on duty until the read-back agrees."""
         self.link.heartbeat = None
-        stock = self.found.present(self.found.stock)
+        stock = self.found.stock
         deadline = time.monotonic() + patience
         while True:
             script = lines(STOP_JOBS, self._writes(stock), limits.PROBE)
             reply = records(self.link.run(script, timeout=2 * self.link.timeout))
-            if not (wrong := [note for node in stock if (note := self._complaint(node, reply))]):
+            expected = self.found.present(stock).keys() | (stock.keys() & reply.keys())
+            if not (wrong := [note for node in sorted(expected) if (note := self._complaint(node, reply))]):
                 break
             if time.monotonic() > deadline:
                 raise BenchFault(f"not put back: {'; '.join(wrong)}. A reboot resets sysfs and procfs")
@@ -84,14 +85,18 @@ class Custody:
     def _writes(self, target: Texts) -> str:
         paired = {node for pair in self.found.pairs for node in pair} & target.keys()
         current = {node: tidy(node, text) for node, text in self.link.read(paired).items()} if paired else {}
-        return lines(write_script(current, target, self.found.pairs), call("show", *self._readable(target)))
+        return lines(self._script(current, target), call("show", *self._readable(target)))
 
     def _undo(self, current: Texts) -> str:
-        writes = write_script(current, self.found.present(self.found.stock), self.found.pairs)
-        return lines(IMPORT_LIBRARY, STOP_JOBS, f"{writes} >/dev/null", LEAVE)
+        return lines(IMPORT_LIBRARY, STOP_JOBS, "{", self._script(current, self.found.stock), "} >/dev/null", LEAVE)
+
+    def _script(self, current: Texts, target: Texts) -> str:
+        offers = (call("offer", *write) for write in self.found.dormant(target).items())
+        return lines(write_script(current, self.found.present(target), self.found.pairs), *offers)
 
     def _readable(self, target: Texts) -> list[str]:
-        return [node for node in target if node not in self.found.unreadable]
+        nodes = self.found.present(target) | self.found.dormant(target)
+        return [node for node in nodes if node not in self.found.unreadable]
 
     def _complaint(self, node: str, reply: Texts) -> str | None:
         stock, refusal = self.found.stock[node], _refusal(node, reply)

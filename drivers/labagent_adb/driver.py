@@ -115,7 +115,6 @@ class AdbDriver(Driver[AdbConfig]):
             target |= governor.takeover(found)
             loop = governor.loop(self.config.policy, found, values)
             last_steps.append(f"{call('save', 'governor', loop)} && launch governor || exit")
-        target = found.present(target)
         if workload := self._workload:
             self._set_up(workload, target)
             last_steps.append(f"{call('save', 'run', workloads.command(workload))} || exit")
@@ -203,7 +202,7 @@ class AdbDriver(Driver[AdbConfig]):
         """In a pause the knobs are at stock, so that no setting keeps the phone from cooling."""
         found = self.custody.found
         self._resting = charging
-        self.custody.write(found.present(found.stock | found.held | ({} if charging else found.unplugged)))
+        self.custody.write(found.stock | found.held | ({} if charging else found.unplugged))
         if found.unplugged and not charging:
             self.wait(self.config.battery.settle)
 

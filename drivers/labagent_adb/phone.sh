@@ -78,6 +78,9 @@ put() {
     record "error $1"
 }
 
+# offer NODE TEXT: for a node that may be absent.
+offer() { [ ! -e "$1" ] || put "$@"; }
+
 # settle FUNCTION: some writes take effect late, and some only once a later one has made room for them.
 settle() {
     unsettled=

@@ -1,6 +1,7 @@
 """The phone as it was found: all that a restore or an export needs, without the campaign file."""
 
 import re
+from decimal import Decimal
 from typing import Any
 
 from pydantic import BaseModel
@@ -47,6 +48,15 @@ class Found(BaseModel):
         absent = {node for node, (governor, name) in self.needs.items() if target.get(governor, name) != name}
         return {node: text for node, text in target.items() if node not in absent}
 
+    def dormant(self, target: Texts) -> Texts:
+        """The others, which are written only where their folder outlives its governor."""
+        present = self.present(target)
+        return {
+            node: text
+            for node, text in target.items()
+            if node not in present and not node.endswith("/scaling_setspeed")  # it stays, but refuses
+        }
+
 
 def tidy(node: str, text: str) -> str:
     """What a node holds, as it would be written: `[mq-deadline] none` is `mq-deadline`."""
@@ -82,7 +92,7 @@ def spell(node: str, value: Value, stock: str) -> str:
         usual = ("false", "true") if node.startswith("property:") else ("0", "1")
         return next((words for words in _BOOLEANS if stock in words), usual)[value]
     if isinstance(value, float):
-        return f"{value:.{2 if '.uclamp.' in node else 9}f}".rstrip("0").rstrip(".")
+        return f"{Decimal(str(round(value, 2) if '.uclamp.' in node else value)).normalize():f}"
     return str(value)
 
 

@@ -179,6 +179,23 @@ def test_a_replaced_governor_comes_back_with_its_tunables(plug_in, session):
     assert phone.state() == found
 
 
+def test_tunables_that_outlive_their_governor_are_written_and_put_back(plug_in, session):
+    load, up = f"{POLICY0}/walt/hispeed_load", f"{POLICY0}/schedutil/up_rate_limit_us"
+    phone = plug_in(trees.sm8150() | {load: 90})
+    found = phone.state()
+    bench = session({"load": (ANY, load), "up": (ANY, up), "governor": GOVERNOR}).begin()
+    bench.run(governor="walt", load=70, up=5)
+    assert (phone[load], phone[up]) == ("70", "5")
+    bench.end()
+    assert phone.state() == found
+
+
+def test_a_float_is_written_in_full(phone, session):
+    bench = session({"gain": ({"low": -1e3, "high": 1e3}, IO_PERCENT)}).begin()
+    for value, text in [(2.5e-12, "0.0000000000025"), (100.0, "100"), (-0.1234567890123, "-0.1234567890123")]:
+        assert (bench.driver.apply({"gain": value}), phone[IO_PERCENT]) == ({"gain": value}, text)
+
+
 def test_the_userspace_governor_comes_back_with_its_frequency(plug_in, session):
     tree = trees.cluster([0], trees.LITTLE, "userspace", {}) | {f"{POLICY0}/scaling_setspeed": 1036800}
     phone = plug_in(trees.android("board", {}) | tree, strict=True)
