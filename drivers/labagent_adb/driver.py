@@ -85,7 +85,8 @@ class AdbDriver(Driver[AdbConfig]):
         keep_governors(link, [*filter(is_governor, found.stock), *governor.takeover(found)], found)
         steady.discover(link, config, found)
         self.meters.discover(link, found)
-        found.stock |= limits.at_rest(link, found.stock, config.boost_time)
+        readable = {node: text for node, text in found.stock.items() if node not in found.unreadable}
+        found.stock |= limits.at_rest(link, readable, config.boost_time)
         found.ceilings = limits.usual_ceilings(link, found.stock)
         return found.model_dump(mode="json")
 

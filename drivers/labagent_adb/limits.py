@@ -2,11 +2,14 @@
 
 import logging
 import re
+import statistics
 from collections.abc import Mapping
 
 from labagent.errors import BenchFault
 from labagent_adb.link import Link
 from labagent_adb.shell import Texts, globs
+from labagent_adb.state import tidy
+from labagent_adb.steady import services
 
 log = logging.getLogger(__name__)
 CPUFREQ = "/sys/devices/system/cpu/cpufreq"
@@ -20,6 +23,9 @@ PROBE = "show " + globs(
 _SLOWS_CLOCKS = re.compile(r"cpufreq|gpufreq|devfreq|cpu-isolate|kgsl|^gpu$")
 TIME_BELOW_FLOOR = 0.1
 LOOKS = 6
+"""In the time of one boost."""
+BOOSTS = 3
+"""How many boosts in a row are waited out."""
 
 
 def is_limit(node: str) -> bool:
@@ -38,17 +44,35 @@ def outlast_throttling(link: Link, patience: float) -> None:
 
 
 def at_rest(link: Link, texts: Texts, boost_time: float) -> Texts:
-    """The limits among `texts` at their widest, watched for as long as a boost may last."""
-    widest = {node: int(text) for node, text in texts.items() if is_limit(node) and text.isdecimal()}
-    hardware = {node: node.replace("/scaling_", "/cpuinfo_") for node in widest if "/scaling_" in node}
-    bounds = link.read(hardware.values()) if hardware else {}
-    doubtful = [node for node in widest if bounds.get(hardware.get(node, "")) != texts[node]]
-    for _ in range(LOOKS if doubtful and boost_time else 0):
+    """What the files among `texts` hold between boosts: they are watched until none has changed for `boost_time`."""
+    seen = {node: [texts[node]] for node in _boostable(link, texts)} if boost_time else {}
+    for _ in range(BOOSTS * LOOKS):
+        if all(history[-1 - LOOKS :] == [history[-1]] * (LOOKS + 1) for history in seen.values()):
+            break
         link.clock.sleep(boost_time / LOOKS)
-        for node, text in link.read(doubtful).items():
-            if text.strip().isdecimal():
-                widest[node] = (min if node.endswith("min_freq") else max)(widest[node], int(text))
-    return {node: str(limit) for node, limit in widest.items()}
+        now = link.read(seen)
+        for node, history in seen.items():
+            history.append(tidy(node, now[node]) if node in now else history[-1])
+    return {node: _resting(node, history) for node, history in seen.items()}
+
+
+def _boostable(link: Link, texts: Texts) -> list[str]:
+    """A kernel boosts only limits, and not one that is at the hardware's own. Android's daemons boost anything."""
+    hardware = {
+        node: node.replace("/scaling_", "/cpuinfo_") for node in texts if is_limit(node) and "/scaling_" in node
+    }
+    bounds, daemons = link.read(hardware.values()), services(link)
+    return [
+        node
+        for node, text in texts.items()
+        if node.startswith("/") and (daemons or is_limit(node)) and bounds.get(hardware.get(node, "")) != text
+    ]
+
+
+def _resting(node: str, history: list[str]) -> str:
+    if is_limit(node) and all(map(str.isdecimal, history)):
+        return (min if node.endswith("min_freq") else max)(history, key=int)
+    return statistics.mode(history[-1 - LOOKS :])
 
 
 def ceilings(probe: Texts) -> dict[str, int]:

@@ -243,6 +243,20 @@ def test_a_boosted_or_throttled_limit_is_not_taken_for_stock(phone, session):
     assert driver.stock(driver.snapshot()) == {"low": 576000, "high": 1785600}
 
 
+def test_a_tunable_that_the_power_hal_has_boosted_is_not_taken_for_stock(phone, session):
+    driver = session(boost_time=0.01).driver
+    driver.open()
+    phone[IO_PERCENT] = 10
+    timeline = iter([10, 10, 80, 80, 80, 10, 10, 10])  # a second boost is on when the first would have ended
+
+    def time_passes(seconds):
+        if seconds:
+            phone[IO_PERCENT] = next(timeline, 80)
+
+    driver.context.clock.sleep = time_passes
+    assert driver.stock(driver.snapshot()) == {"io": 80}
+
+
 def test_bindings_are_checked_before_anything_is_written(phone, session):
     core = "/sys/devices/system/cpu/cpu{}/cpufreq/scaling_max_freq"
     vector = "/proc/sys/kernel/sched_upmigrate"
