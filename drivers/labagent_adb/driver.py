@@ -1,6 +1,7 @@
 """The `adb` driver: a rooted Android phone, phase by phase."""
 
 import contextlib
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -139,7 +140,7 @@ class AdbDriver(Driver[AdbConfig]):
             NEXT_SECTION,
             'cat "$home/run.out"',
         )
-        before, after, output = self.link.run(script, workload.timeout).split(SECTION, 2)
+        before, after, output = self._run_step(script, workload).split(SECTION, 2)
         self._trace = Trace(records(before), records(after), output)
         workloads.check(self._label, "run", self._trace.after | {"run output": output})
 
@@ -207,10 +208,22 @@ class AdbDriver(Driver[AdbConfig]):
         if found.unplugged and not charging:
             self.wait(self.config.battery.settle)
 
+    def _run_step(self, script: str, workload: Workload) -> str:
+        deadline = time.monotonic() + workload.timeout
+        try:
+            return self.link.run(script, workload.timeout)
+        except BenchFault:
+            if time.monotonic() < deadline:
+                raise
+            raise BenchFault(
+                f"workloads.{self._label} did not finish within {workload.timeout:g} s; if it needs longer, "
+                "raise its timeout"
+            ) from None
+
     def _set_up(self, workload: Workload, target: Texts) -> None:
         """Knobs are written before it and again after: starting an app makes the power HAL write too."""
         script = workloads.set_up(workload, self.config.timeout)
         if script or workload.settle:
             self.custody.write(target)
-            workloads.check(self._label, "setup", records(self.link.run(script, workload.timeout)))
+            workloads.check(self._label, "setup", records(self._run_step(script, workload)))
             self.wait(workload.settle)

@@ -48,15 +48,23 @@ class Knobs:
 
     def stock(self, found: Found) -> Setting | None:
         """None if stock is no setting: a knob's nodes differ, or hold no value of its kind."""
-        setting = {}
-        for name in (name for name in self.bindings if name in self.problem.knobs):
-            if self.declared[name].stock is not None and found.stock.keys().isdisjoint(found.bound[name]):
-                continue  # it belongs to another governor
-            values = {self._value(name, node, found.stock.get(node, "")) for node in found.bound[name]}
-            if len(values) > 1 or (value := values.pop()) is None:
-                return None
-            setting[name] = value
-        return setting
+        declared = self.problem.declared_stock
+        held = {
+            name: {self._value(name, node, found.stock.get(node, "")) for node in found.bound[name]}
+            for name in self.bindings
+            if name in self.problem.knobs
+            and (name not in declared or not found.stock.keys().isdisjoint(found.bound[name]))  # or another governor's
+        }
+        setting = {name: value for name, (value, *others) in held.items() if value is not None and not others}
+        if len(setting) == len(held):
+            return setting
+        for name in held.keys() & declared.keys():  # stock runs would write it
+            if others := held[name] - {declared[name], None}:
+                raise InputError(
+                    f"set.{name}: its stock is declared as {declared[name]!r}, but the phone has "
+                    f"{', '.join(sorted(map(repr, others)))}; remove stock, and each node keeps its own"
+                )
+        return None
 
     def texts(self, values: Setting, found: Found) -> Texts:
         texts: Texts = {}

@@ -77,6 +77,10 @@ def test_nodes_that_differ_at_stock_each_get_their_own_back(plug_in, session):
     bench.run(down=1)
     bench.run()
     assert [phone[f"{CPU}/policy{n}/sched_pixel/down_rate_limit_us"] for n in (0, 4)] == ["5000", "20000"]
+    bench.end()
+    declared = session({"down": (ANY | {"stock": 5000}, f"{CPU}/policy*/sched_pixel/down_rate_limit_us")})
+    with pytest.raises(InputError, match=r"declared as 5000, but the phone has 20000; remove stock"):
+        declared.driver.stock(bench.found)
 
 
 def test_twenty_knobs_take_two_adb_calls(plug_in, session):

@@ -110,7 +110,7 @@ def test_output_cut_short_by_a_dying_adbd_is_no_result(phone, session):
 
 def test_a_chatty_command_still_meets_its_deadline_and_is_ended(phone, session):
     bench = session(workloads={"w": {"run": "while :; do echo more; sleep 0.02; done", "timeout": 1}}).begin()
-    with pytest.raises(BenchFault, match=r"within 1 s"):
+    with pytest.raises(BenchFault, match=r"workloads.w did not finish within 1 s.*raise its timeout"):
         bench.run(io=50)
     with pytest.raises(BenchFault, match=r"within 0.3 s"):
         bench.driver.link.run("while :; do echo more; sleep 0.02; done", timeout=0.3)
