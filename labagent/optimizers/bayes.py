@@ -97,7 +97,7 @@ class Joint(WholeSettings[BayesOptions]):
         space.offered = offered[:, columns]
         best = rule.suggest(model, space, n_smart=0)
         for radius in REFINEMENT_RADII:
-            nearby = whole(rng.normal(best, radius, (LOCAL_CANDIDATES, len(columns))))
+            nearby = whole(np.add(best, rng.normal(0, radius, (LOCAL_CANDIDATES, len(columns))), dtype=float))
             space.offered = np.vstack([best, nearby[:, columns]])
             best = rule.suggest(model, space, n_smart=0, fit_gp=False)
         return self.first_new(np.vstack([whole(best[None]), offered]))
