@@ -1,0 +1,69 @@
+"""How a campaign ended, or that it has not, and whether its devices are back as they were."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Self
+
+from labagent.journal import Event
+from labagent.plugins import Notice
+from labagent.record import Record
+from labagent_report.page import Alert
+from labagent_report.words import listing
+
+
+def with_ending(record: Record, notice: Notice) -> Record:
+    """A full disk may have kept the ending out of the journal."""
+    if notice.kind == "restored" or (record.events and record.events[-1].kind == "end"):
+        return record
+    now = max([time.time(), *(run.finished for run in record.runs)])
+    return replace(record, events=[*record.events, Event(now, "end", message=f"{notice.kind}: {notice.message}")])
+
+
+@dataclass(frozen=True)
+class State:
+    record: Record
+    ending: str
+    """The kind of the last notice; empty if the campaign has not ended since it last started."""
+    message: str
+    changed: list[str]
+    """The devices that this PC's ledger has yet to put back."""
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        last = next((event for event in reversed(record.events) if event.kind in ("start", "end", "restored")), None)
+        ending, _, message = last.message.partition(": ") if last and last.kind == "end" else ("", "", "")
+        return cls(record, ending, message, record.not_put_back)
+
+    @property
+    def restore_is_due(self) -> bool:
+        return self.ending == "restore-failed" or bool(self.changed)
+
+    def alerts(self) -> list[Alert]:
+        found = [self._restore_alert(), self._ending_alert()]
+        return [alert for alert in found if alert] + [
+            Alert(f"Bench {event.bench} was set aside", event.message)
+            for event in {each.bench: each for each in self.record.events if each.kind == "set-aside"}.values()
+        ]
+
+    def _restore_alert(self) -> Alert | None:
+        if not self.restore_is_due:
+            return None
+        cause = self.message if self.ending == "restore-failed" else ""
+        if self.changed:
+            remedy = f"Still changed: {listing(self.changed)}. Run `labagent restore {self.record.folder}`."
+        else:
+            remedy = "Check the bench before anyone uses it."
+        return Alert("A device was not put back", f"{cause}\n{remedy}".strip(), "bad")
+
+    def _ending_alert(self) -> Alert | None:
+        resume = "`labagent run` with the same file and folder resumes it."
+        if self.ending == "failed":
+            return Alert("The campaign failed", f"{self.message}\n{resume}")
+        if self.record.progress.phase == "done":
+            return None
+        if self.record.state == "running":
+            return Alert("The campaign is still running", "This is how it stood when the page was written.")
+        title = (
+            "The campaign was interrupted" if self.ending == "interrupted" else "The campaign stopped before its end"
+        )
+        return Alert(title, resume if self.record.benches else "A Study with the same problem and folder resumes it.")

@@ -1,0 +1,74 @@
+"""Keeping the values of `env` tables off a page that gets passed around."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+from labagent.driver import Device
+from labagent.record import Record
+from labagent.schema import rebuild
+
+HIDDEN = "[hidden]"
+SHORTEST_SECRET = 4  # a value such as "1" would blank out half of every message
+
+
+def without_secrets(record: Record) -> Record:
+    """A program that fails may quote its environment, so messages and identities are cleaned too."""
+    table, text = record.problem.table, record.campaign_text
+    values = {value for value in _env_values(table) if len(value) >= SHORTEST_SECRET}
+    spellings = {each for value in values for each in (value, repr(value)[1:-1], json.dumps(value)[1:-1])}
+    spellings |= {line.strip() for value in values for line in value.splitlines() if len(line) > SHORTEST_SECRET}
+    pattern = re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))))
+
+    def clean(content: Any) -> Any:
+        if isinstance(content, dict):
+            return {key: clean(each) for key, each in content.items()}
+        if isinstance(content, list):
+            return list(map(clean, content))
+        return pattern.sub(HIDDEN, content) if spellings and isinstance(content, str) else content
+
+    # TOML has many ways to write a value, and a comment may hold an old one: such a file is shown as parsed.
+    if not text or re.search(r"\benv\b", text) or any(_env_values(table)):
+        text = json.dumps(clean(_without_env(table)), indent=2, ensure_ascii=False)
+    if not spellings:
+        return replace(record, campaign_text=text)
+    return replace(
+        record,
+        campaign_text=text,
+        progress=replace(record.progress, result=replace(record.result, why=clean(record.result.why))),
+        benches=rebuild(
+            dict[str, dict[str, Device]],
+            {
+                bench: {name: clean(asdict(each)) for name, each in found.items()}
+                for bench, found in record.benches.items()
+            },
+        ),
+        runs=[replace(run, why=clean(run.why)) if run.why else run for run in record.runs],
+        events=[replace(event, message=clean(event.message)) for event in record.events],
+    )
+
+
+def _env_values(content: Any, inside: bool = False) -> Iterator[str]:
+    if isinstance(content, dict):
+        for key, each in content.items():
+            yield from _env_values(each, inside or _is_env(key, each))
+    elif isinstance(content, list):
+        for each in content:
+            yield from _env_values(each, inside)
+    elif inside:
+        yield str(content)
+
+
+def _without_env(content: Any) -> Any:
+    if isinstance(content, dict):
+        return {
+            key: dict.fromkeys(each, HIDDEN) if _is_env(key, each) else _without_env(each)
+            for key, each in content.items()
+        }
+    return list(map(_without_env, content)) if isinstance(content, list) else content
+
+
+def _is_env(key: str, content: Any) -> bool:
+    return key == "env" and isinstance(content, dict)
