@@ -49,11 +49,13 @@ class Custody:
         reply = records(self.link.run(script))
         self.in_force = {node: tidy(node, reply[node]) for node in self._readable(target) if node in reply}
         self.ceilings = limits.expected_ceilings(self.found.ceilings, target)
-        for node, text in self.found.present(target).items():
-            if node not in self.in_force and node not in self.found.unreadable:
-                raise BenchFault(f"{node} is gone or cannot be read; its cores may be offline")
-            if refusal := _refusal(node, reply):
+        needed = self.found.present(target)
+        gone = [node for node in needed if node not in self.in_force and node not in self.found.unreadable]
+        for node, text in needed.items():  # first: a governor that is refused takes its tunables with it
+            if node not in gone and (refusal := _refusal(node, reply)):
                 raise _refused(node, text, refusal, any(node in nodes for nodes in self.found.bound.values()))
+        if gone:
+            raise self._absence(gone[0])
         return self.in_force
 
     def check(self, reply: Texts) -> None:
@@ -81,6 +83,12 @@ class Custody:
                 raise BenchFault(f"not put back: {'; '.join(wrong)}. A reboot resets sysfs and procfs")
             self.link.clock.sleep(patience / limits.LOOKS)
         self.link.run(LEAVE)
+
+    def _absence(self, node: str) -> Exception:
+        governor, name = self.found.needs.get(node, ("", ""))
+        if node not in self.found.stock and self.in_force.get(governor) == name:
+            return InputError(f"the governor {name} has no {node}; correct the path, or drop the knob")
+        return BenchFault(f"{node} is gone or cannot be read; its cores may be offline")
 
     def _writes(self, target: Texts) -> str:
         paired = {node for pair in self.found.pairs for node in pair} & target.keys()

@@ -3,7 +3,7 @@
 import logging
 import posixpath
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 from labagent.errors import BenchFault, InputError, suggest
 from labagent.knob import Knob, Value
@@ -16,6 +16,7 @@ from labagent_adb.shell import Texts, call, globs
 from labagent_adb.state import Found, same, spell, tidy, understand
 
 log = logging.getLogger(__name__)
+_UNTUNABLE = ("performance", "powersave")
 
 
 class Knobs:
@@ -114,7 +115,7 @@ class Knobs:
                 for choice in map(str, self.declared[chooser].values or []):
                     node = _under(governor, choice, posixpath.basename(pattern))
                     written = _under(self.bindings[chooser].node, choice, posixpath.basename(pattern))
-                    if fnmatchcase(node, pattern) or written == pattern:
+                    if written == pattern or (PurePosixPath(node).match(pattern) and choice not in _UNTUNABLE):
                         found.needs[node] = (governor, choice)
                         nodes.append(node)
         return nodes

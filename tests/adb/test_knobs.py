@@ -194,6 +194,26 @@ def test_tunables_that_outlive_their_governor_are_written_and_put_back(plug_in, 
     assert phone.state() == found
 
 
+def test_wildcards_beside_a_governor_knob_match_only_real_nodes(plug_in, session):
+    phone = plug_in(strict=True)
+    knobs = {
+        "low": (ANY, f"{CPU}/policy*/scaling_min_freq"),
+        "load": (ANY, f"{POLICY0}/*/hispeed_load"),
+        "governor": ({"values": ["walt", "performance"]}, GOVERNOR[1]),
+    }
+    bench = session(knobs).begin()
+    bench.run(governor="walt", low=768000, load=70)
+    assert [phone[f"{POLICY0}/{name}"] for name in ("scaling_min_freq", "walt/hispeed_load")] == ["768000", "70"]
+    bench.run(governor="performance", low=768000, load=70)
+
+
+def test_a_mistyped_tunable_of_another_governor_is_bad_input(plug_in, session):
+    plug_in(strict=True)
+    bench = session({"load": (ANY, f"{POLICY0}/walt/hispeed_lod"), "governor": GOVERNOR}).begin()
+    with pytest.raises(InputError, match=r"the governor walt has no .*hispeed_lod; correct the path"):
+        bench.run(governor="walt", load=70)
+
+
 def test_a_float_is_written_in_full(phone, session):
     bench = session({"gain": ({"low": -1e3, "high": 1e3}, IO_PERCENT)}).begin()
     for value, text in [(2.5e-12, "0.0000000000025"), (100.0, "100"), (-0.1234567890123, "-0.1234567890123")]:

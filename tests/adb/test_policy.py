@@ -4,6 +4,7 @@ import pytest
 from labagent import policy
 from labagent.errors import BenchFault, InputError
 from labagent_adb import governor
+from labagent_adb.connection import FOLDER
 from labagent_adb.state import Found
 from tests.adb.rig import trees, wait_for
 from tests.adb.rig.trees import BWMON, CPU, DDR_MBPS, LITTLE, MID, THERMAL
@@ -108,7 +109,7 @@ def test_without_a_userspace_governor_the_memory_clock_gets_a_floor(plug_in, ses
 
 
 def test_a_run_that_lost_its_policy_does_not_count(phone, session):
-    kill = "pid=$(cut -d' ' -f2 /data/local/tmp/labagent-custody/governor.pid); kill -9 $pid; while kill -0 $pid; do :; done"
+    kill = f"pid=$(cut -d' ' -f2 {FOLDER}/governor.pid); kill -9 $pid; while kill -0 $pid; do :; done"
     with pytest.raises(BenchFault, match=r"policy loop stopped"):
         session(WEIGHTS, policy=POLICY, workloads={"w": kill}).begin().run(cpu_bias=1.0)
 
