@@ -36,7 +36,7 @@ class Custody:
             lines(
                 "at_home && end watchdog undo; move_in || exit",
                 *(f"{call('save', name, script)} || exit" for name, script in scripts.items()),
-                f'{call("say", this_host())} >"$home/owner" && launch watchdog',
+                f'{call("say", _owner(self.link))} >"$home/owner" && launch watchdog',
             )
         )
         self.link.heartbeat = silence / NAPS
@@ -121,11 +121,16 @@ class Custody:
 def refuse_if_held(link: Link, unless_ours: bool) -> None:
     """A campaign's values must not pass for stock. One from another computer is in no ledger here."""
     owner = link.read([f"{link.home}/owner"]).get(f"{link.home}/owner")
-    if owner is not None and not (unless_ours and owner == this_host()):
+    if owner is not None and not (unless_ours and owner == _owner(link)):
         raise InputError(
             f"a campaign from {owner} holds this phone, or did not put it back; end it, run `labagent "
             f"restore` on its folder, or run `sh {link.home}/undo.sh` on the phone as root"
         )
+
+
+def _owner(link: Link) -> str:
+    """With the boot: the ledger does not know a phone again that has restarted into an update."""
+    return f"{this_host()} (boot {link.boot})"
 
 
 def _refusal(node: str, reply: Texts) -> str | None:

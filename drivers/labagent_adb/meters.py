@@ -151,5 +151,5 @@ def _extract(name: str, pattern: str | None, text: str) -> float:
     if not matches:
         raise BenchFault(f"read.{name}: nothing matches '{pattern}'{ending(text)}")
     if (value := number("", matches[-1].strip())) is None:
-        raise BenchFault(f"read.{name}: {matches[-1]!r:.80} is not a number")
+        raise BenchFault(f"read.{name}: {matches[-1]!r:.80} is not a number; pick the number out with a pattern")
     return float(value)

@@ -128,6 +128,13 @@ def test_another_computers_campaign_is_not_taken_for_stock(phone, session, monke
     assert bench.driver.stock(bench.found) == {"io": 80}
 
 
+def test_settings_left_from_before_an_update_are_not_taken_for_stock(phone, session):
+    session(screen="on").begin()
+    phone["/proc/sys/kernel/random/boot_id"], phone["/state/property/ro.build.fingerprint"] = "next", "SM8150/14"
+    with pytest.raises(InputError, match="did not put it back"):
+        session(screen="on").begin()
+
+
 def test_a_meter_on_another_device_samples_across_the_workload_alone(phone, tmp_path, monkeypatch):
     class Meter(Driver):
         def start(self):
