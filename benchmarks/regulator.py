@@ -1,7 +1,7 @@
 """A second simulated device, as unlike the chip as can be, to keep surrogates and laws general.
 
 A switching regulator whose loss is minimised. It has continuous, logarithmic, listed and text knobs, a text
-condition, a rule, parts named by text, a code with per-value quirks, two rival modes and a long tail.
+condition, parts named by text, a code with per-value quirks, two rival modes and a long tail.
 """
 
 from random import Random
@@ -27,7 +27,6 @@ CONDITIONS = {
     "temperature": Condition(low=-40.0, high=125.0),
     "rail": Condition(values=["core", "io"]),
 }
-RULES = ["drive >= phases - 1"]
 PARTS = ["lot A/1", "lot A/2", "lot B/1", "lot B/2", "lot C/1"]
 NOISE = 0.02
 _DRIVE_QUIRKS = np.array([0.10, 0.0, 0.14, 0.03, 0.12, 0.0, 0.16, 0.05])
@@ -55,10 +54,8 @@ def loss_mw(part: str, values: Any) -> Any:
 
 def regulator_data(rows: int, seed: int = 0, parts: list[str] = PARTS) -> Dataset:
     rng = np.random.default_rng(seed)
-    empty = Dataset(KNOBS, CONDITIONS, pd.DataFrame(), np.empty(0), "loss", True, parts, np.empty(0, int), RULES)
-    columns = {}
-    for space in (empty.space, Space(CONDITIONS)):
-        columns |= space.columns(space.sample(rng, rows), list(space.knobs))
-    inputs, part = pd.DataFrame(columns), np.arange(rows) % len(parts)
+    space = Space({**KNOBS, **CONDITIONS})
+    inputs = pd.DataFrame(space.columns(space.sample(rng, rows), list(space.knobs)))
+    part = np.arange(rows) % len(parts)
     target = np.choose(part, [loss_mw(name, inputs) for name in parts]) * rng.lognormal(0, NOISE, rows)
-    return Dataset(KNOBS, CONDITIONS, inputs, target, "loss", True, parts, part, RULES)
+    return Dataset(KNOBS, CONDITIONS, inputs, target, "loss", True, parts, part)

@@ -30,9 +30,7 @@ def train(
     conditions: learning.Conditions = None,
     part: learning.PartColumn = None,
     minimize: learning.Minimize = False,
-    model: Annotated[
-        str | None, typer.Option(metavar="KIND", help="The surrogate; by default, chosen for you.")
-    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="KIND", help="The surrogate; by default, shared.")] = None,
     comparison: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Use the model and hyperparameters that `surrogates` found.")
     ] = None,
@@ -43,16 +41,18 @@ def train(
     ] = None,
     spec: Annotated[float | None, typer.Option(metavar="X", help="The target's limit, to state margins by.")] = None,
     effort: Annotated[float, typer.Option(min=0.01, max=100, metavar="X", help="Scales the training time.")] = 1.0,
+    jobs: learning.Jobs = None,
     seed: learning.Seed = 0,
 ) -> None:
     """Train a law that gives the best setting for any conditions."""
-    from labagent.law.training import AUTO, Options, train_law
+    from labagent.law.training import Options, train_law
+    from labagent.surrogates.kinds import SHARED
     from labagent.surrogates.saved import read_recommendation
     from labagent.tables.dataset import load_dataset
 
     _check_destination(out)
     found = read_recommendation(comparison) if comparison else None
-    model = model or (found.model if found else AUTO)
+    model = model or (found.model if found else SHARED)
     options = Options(
         model=model,
         hyperparameters=found.hyperparameters.get(model, {}) if found else {},
@@ -62,6 +62,7 @@ def train(
         part_column=part or "part",
         spec=spec,
         effort=effort,
+        jobs=jobs,
         seed=seed,
     )
     dataset = load_dataset(data, target, learning.names(knobs), learning.names(conditions), part, minimize or None)

@@ -17,6 +17,7 @@ Knobs = Annotated[list[str] | None, typer.Option(metavar="A,B", help="The column
 Conditions = Annotated[list[str] | None, typer.Option(metavar="A,B", help="The columns that are conditions.")]
 PartColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names the part.")]
 Minimize = Annotated[bool, typer.Option("--minimize", help="Less of the target is better.")]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes; by default one for each core.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 
 log = logging.getLogger(__name__)

@@ -38,7 +38,7 @@ def surrogates(
     full: Annotated[bool, typer.Option("--full", help="The thesis's protocol, on all rows. It takes hours.")] = False,
     rows: Annotated[int | None, typer.Option(min=20, metavar="N", help="The most rows to fit for each part.")] = None,
     folds: Annotated[int | None, typer.Option(min=2, metavar="N", help="By default 3, or 5 with --full.")] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes; by default one per core.")] = None,
+    jobs: learning.Jobs = None,
     seed: learning.Seed = 0,
 ) -> None:
     """Compare surrogate models of measured parts, and recommend one."""
@@ -58,7 +58,7 @@ def surrogates(
         raise InputError(f"--out: cannot make the folder {out}: {error.strerror}") from None
     protocol = Protocol() if full else Protocol.quick(len(dataset.parts))
     protocol = replace(protocol, rows=rows or protocol.rows, folds=folds or protocol.folds)
-    plan = Plan(learning.names(models) or list(KINDS), protocol, tune, trials, jobs or -1, seed)
+    plan = Plan(learning.names(models) or list(KINDS), protocol, tune, trials, jobs, seed)
     comparison = compare(dataset, plan, learning.progress_lines())
     save_comparison(comparison, out)
     print(_summary(comparison), f"Scores: {out / SCORES}", sep="\n")

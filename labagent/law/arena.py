@@ -3,7 +3,6 @@
 import itertools
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -80,7 +79,7 @@ class Arena:
         """By case, choice, group and scene; `choices` are by case, choice and knob."""
         cases, flat = np.repeat(np.arange(len(scenes)), choices.shape[1]), choices.reshape(-1, len(self.space))
         # Samples of a confident policy are mostly copies, which are predicted only once.
-        _, firsts, copies = np.unique(flat @ self._mixers + cases, return_index=True, return_inverse=True)
+        _, firsts, copies = np.unique(self.menu.keys(flat) + cases, return_index=True, return_inverse=True)
         parts = scenes.parts[cases[firsts]]
         points = np.empty((*parts.shape, len(self.space) + len(self.conditions)))
         points[..., : len(self.space)] = self.menu.points(flat[firsts])[:, None, None]
@@ -111,16 +110,8 @@ class Arena:
 
     def random_choices(self, rng: np.random.Generator, count: int) -> Indices:
         """Up to `count` legal ones."""
-        choices = rng.integers(self.menu.sizes, size=(count, len(self.space)))
-        if self.space.rules:
-            points = self.space.sample(rng, count)
-            choices = (points * self.menu.sizes).astype(np.intp).clip(max=self.menu.sizes - 1)
+        choices = self.menu.nearest(self.space.sample(rng, count))
         return choices[self.legal(choices)]
-
-    @cached_property
-    def _mixers(self) -> NDArray[np.int64]:
-        """They hash a choice to one number."""
-        return np.random.default_rng(0).integers(2**62, size=len(self.space))
 
 
 def span_of(condition: Knob, count: int) -> Floats:

@@ -1,12 +1,13 @@
 """Judging a law on its surrogate, against Monte Carlo search and against a single fixed setting."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from labagent.knob import Floats, Value
 from labagent.law.arena import Arena, Scenes, Subject, span_of
-from labagent.law.findings import ConditionMap, Contest, Margin
+from labagent.law.findings import ConditionMap, Contest, Margin, Training
 from labagent.law.law import ACROSS, Law
 from labagent.law.search import all_unknown, evolve, monte_carlo
 from labagent.space import Setting
@@ -30,7 +31,26 @@ class Assessor:
         self._sign = -1 if self.law.file.minimize else 1
         self._fixed: dict[Subject, Indices] = {}
 
-    def contests(self, progress: Progress) -> list[Contest]:
+    def findings(self, rows: int, spec: float | None, started: float, progress: Progress) -> Training:
+        file = self.law.file
+        return Training(
+            target=file.target,
+            minimize=file.minimize,
+            model=file.model,
+            rows=rows,
+            unknown=file.unknown,
+            across=file.across,
+            set_aside=file.set_aside,
+            contests=self._contests(progress),
+            monte_carlo_samples=MONTE_CARLO_SAMPLES,
+            fixed_setting=self.law(),
+            spec=spec,
+            margins=self._margins(spec),
+            map=self._map(),
+            seconds=time.monotonic() - started,
+        )
+
+    def _contests(self, progress: Progress) -> list[Contest]:
         count = max(round(CASES * min(self.effort, 1)), 4) if self.law.known else 1
         cases, contests = self.arena.cases(self.rng, count), list[Contest]()
         for subject in (distinct := dict.fromkeys(self.subjects)):
@@ -40,7 +60,7 @@ class Assessor:
             contests.append(Contest(subject.name, *(float(each.mean()) for each in self._results(subject, own))))
         return contests
 
-    def margins(self, spec: float | None) -> list[Margin]:
+    def _margins(self, spec: float | None) -> list[Margin]:
         fixed, margins = self.law.menu.choice(self.law())[None, None], []
         for number, name in enumerate(self.law.parts):
             scenes = all_unknown(self.arena, self.subjects[number], self.rng, 4096)
@@ -50,8 +70,8 @@ class Assessor:
             margins.append(Margin(name, worst, margin, self._values(scenes.conditions[0, 0, merits.argmin()])))
         return margins
 
-    def map(self) -> ConditionMap | None:
-        """The first sound part, over the last two known conditions. Call `contests` first."""
+    def _map(self) -> ConditionMap | None:
+        """The first sound part, over the last two known conditions."""
         if not self.law.known:
             return None
         subject, axes = self.subjects[self.subjects[-1].parts[0]], np.flatnonzero(self._known)[-2:]
@@ -62,10 +82,7 @@ class Assessor:
         grids = np.meshgrid(*(spans[axis] for axis in axes))
         cases, shape = np.tile(middle, (grids[0].size, 1)), np.atleast_2d(grids[0]).shape
         cases[:, axes] = np.column_stack([grid.ravel() for grid in grids])
-        x, *y = (
-            [self._values(cases[row])[names[axis]] for row in rows]
-            for axis, rows in zip(axes, (range(shape[1]), range(0, len(cases), shape[1])), strict=False)
-        )
+        x, *y = ([self.law.sensors[axis].value_at(unit) for unit in spans[axis]] for axis in axes)
         law, search, fixed = (result.reshape(shape) for result in self._results(subject, cases))
         answers = [self._answer(subject, case) for case in cases]
         return ConditionMap(

@@ -133,7 +133,7 @@ def _fit(
     def linearised(z: Floats) -> tuple[Floats, Floats, Floats]:
         flat, slopes = prior.network.flat_with_slopes(*prior.pairs(scenario.spread * z, inputs.points))
         misses = (shaken - flat.reshape(shaken.shape)) @ whiten.T
-        jacobian = whiten @ slopes.reshape(*shaken.shape, -1) @ prior.root * scenario.spread
+        jacobian = whiten @ slopes.reshape(*shaken.shape, len(unit)) @ prior.root * scenario.spread
         return misses, jacobian, np.square(misses).sum(axis=1) + np.square(z - drawn).sum(axis=1)
 
     z, damping = drawn.copy(), np.ones(PER_SCENARIO)

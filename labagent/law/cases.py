@@ -42,16 +42,18 @@ def answer_table(
     from labagent.tables.reader import read_table
 
     law.subject(part, across)
-    known, column = _known(law, unknown), law.file.part_column
+    known = _known(law, unknown)
     sensors = [sensor for sensor in law.sensors if sensor.name in known]
     numbers = [sensor.name for sensor in sensors if not sensor.labels]
-    by_row = [column] if part is None and across is None else []
-    table = read_table(path, known or [column], by_row, numbers=numbers, labels=[column])
+    columns = dict.fromkeys([law.file.part_column, "part"]).keys() - law.conditions.keys()
+    by_row = sorted(columns) if part is None and across is None else []
+    table = read_table(path, known or [law.file.part_column], by_row, numbers=numbers, labels=columns)
     rows, cells = [], table.astype(object).where(table.notna(), None).to_dict("index")
     for line, row in cells.items():
         with within(f"{path}, line {line}"):
             case = {each.name: _value(each, row[each.name]) for each in sensors if row[each.name] is not None}
-            rows.append([*row.values(), *law(case, row.get(column) if by_row else part, across).values()])
+            named = next((str(_label(law.parts, row[name])) for name in by_row if row.get(name) is not None), part)
+            rows.append([*row.values(), *law(case, named, across).values()])
     if gaps := int(table[known].isna().any(axis=1).sum()):
         log.warning("%s rows lack a condition, which was held to its worst case", f"{gaps:,}")
     _write([*table.columns, *law.knobs], rows, out)
@@ -83,13 +85,20 @@ def _known(law: Law, unknown: Sequence[str]) -> list[str]:
 def _value(sensor: Sensor, written: Value) -> Value:
     """What cannot be understood is left as it is, for the law to refuse."""
     if sensor.labels:
-        from labagent.tables.column import label_key
-
-        return {label_key(str(label)): label for label in sensor.labels}.get(label_key(str(written)), written)
+        return _label(sensor.labels, written)
     try:
         return float(written)
     except ValueError:
         return written
+
+
+def _label(labels: Sequence[Value], written: Value) -> Value:
+    """As the law spells it."""
+    from labagent.tables.column import label_key
+
+    if written in labels:
+        return written
+    return {label_key(str(label)): label for label in labels}.get(label_key(str(written)), written)
 
 
 def _write(header: Sequence[str], rows: Iterable[Sequence[object]], out: TextIO) -> None:

@@ -21,10 +21,10 @@ def as_measured(data: Dataset) -> Dataset:
 
 
 def _knob(knob: Knob, column: pd.Series) -> Knob:
-    measured = set(column.unique().tolist())
     if knob.values is not None:
+        measured = set(column.unique().tolist())
         return Knob(values=[value for value in knob.values if value in measured] or knob.values)
-    low, high = knob.from_unit(knob.to_unit([min(measured), max(measured)])).tolist()
+    low, high = knob.from_unit(knob.to_unit([column.min(), column.max()])).tolist()
     return Knob(low=low, high=high, step=knob.step, log=knob.log)
 
 

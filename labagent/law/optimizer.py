@@ -15,7 +15,7 @@ from labagent.knob import Floats
 from labagent.law.belief import Belief, Prior
 from labagent.law.law import Law
 from labagent.law.placement import Placement
-from labagent.law.prospects import Prospects
+from labagent.law.prospects import MOST_CASES, Prospects
 from labagent.optimizers.auto import Auto
 from labagent.optimizers.base import Finalist, NoProposal, Optimizer, Proposal, Request
 from labagent.problem import Problem
@@ -33,7 +33,8 @@ class LawOptions(Table):
 
 class LawOptimizer(Optimizer[LawOptions]):
     """A law knows only its own target. If that is the whole goal, the law leads, and later takes turns with `auto`,
-    which needs no likeness to the trained parts. Under any other goal the law opens, and `auto` takes over.
+    which needs no likeness to the trained parts. Under any other goal, or with very many cases, the law
+    opens and `auto` takes over.
     """
 
     Options = LawOptions
@@ -51,7 +52,7 @@ class LawOptimizer(Optimizer[LawOptions]):
         self._searched = 0
         self._readings: list[tuple[Run, float]] = []
         self._failed: list[Run] = []
-        self._target_is_goal = not problem.goal.limits
+        self._leads = not problem.goal.limits and len(problem.cases) <= MOST_CASES
         self._latest: tuple[int, Belief] | None = None
 
     def observe(self, run: Run) -> None:
@@ -68,7 +69,7 @@ class LawOptimizer(Optimizer[LawOptions]):
         number = self._searched + len(request.pending)
         if not number and len(first := self._answers()[:1]) and self.problem.space.legal(first)[0]:
             return Proposal(self.problem.space.decode(first[0]))
-        if self._target_is_goal:
+        if self._leads:
             is_my_turn = number % 2 or number < RUNS_ALONE + RUNS_ALONE_PER_CASE * len(self.problem.cases)
         else:
             is_my_turn = number < OPENING_RUNS and bool(self._readings)
@@ -79,7 +80,7 @@ class LawOptimizer(Optimizer[LawOptions]):
         return self._auto.propose(request)
 
     def finalists(self) -> list[Finalist]:
-        if not (self._target_is_goal and self._readings):
+        if not (self._leads and self._readings):
             return self._auto.finalists()
         with self._threads.limit(limits=1):
             best = self._prospects(np.random.default_rng(self.problem.seed)).best(FINALISTS)
@@ -95,7 +96,7 @@ class LawOptimizer(Optimizer[LawOptions]):
             reading, is_objective = self._formula(values), ast.dump(self._formula.tree) == ast.dump(goal.objective.tree)
         else:  # a goal that is one metric is taken for the target under another name
             reading, is_objective = values.get(goal.objective.text, np.nan), goal.objective.text in values
-        self._target_is_goal &= is_objective and goal.minimize == self._law.file.minimize
+        self._leads &= is_objective and goal.minimize == self._law.file.minimize
         return float(-reading if self._law.file.minimize else reading)
 
     @cached_property

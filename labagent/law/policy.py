@@ -44,6 +44,7 @@ class Menu:
     def __init__(self, knobs: Mapping[str, Knob], levels: Mapping[str, list[Value]]) -> None:
         self.knobs, self.levels = dict(knobs), {name: levels[name] for name in knobs}
         self.sizes = np.array([len(values) for values in self.levels.values()])
+        self.size: int = math.prod(self.sizes.tolist())
         is_scored = (self.sizes <= MAX_SCORED_LEVELS) | [knob.kind == "unordered" for knob in knobs.values()]
         self.scored, self.placed = np.flatnonzero(is_scored), np.flatnonzero(~is_scored)
         ends = [0, *itertools.accumulate(self.sizes[self.scored].tolist())]
@@ -74,11 +75,24 @@ class Menu:
 
     def points(self, choices: Indices) -> Floats:
         """Where the choices lie in the unit cube."""
-        return self._units[choices + np.cumsum(self.sizes) - self.sizes]
+        return np.concatenate(self._units)[choices + np.cumsum(self.sizes) - self.sizes]
+
+    def nearest(self, points: Floats) -> Indices:
+        """The choices for points whose first columns are the knobs'."""
+        borders = ((units[1:] + units[:-1]) / 2 for units in self._units)
+        return np.column_stack(list(map(np.searchsorted, borders, points.T)))
+
+    def keys(self, choices: Indices) -> NDArray[np.int64]:
+        """A number that tells each choice from all others. Keys lie far apart."""
+        return choices @ self._salt
 
     @cached_property
-    def _units(self) -> Floats:
-        return np.concatenate([knob.to_unit(self.levels[name]) for name, knob in self.knobs.items()])
+    def _units(self) -> list[Floats]:
+        return [knob.to_unit(self.levels[name]) for name, knob in self.knobs.items()]
+
+    @cached_property
+    def _salt(self) -> NDArray[np.int64]:
+        return np.random.default_rng(0).integers(2**62, size=len(self.sizes))
 
 
 class Sensor:

@@ -13,7 +13,7 @@ from labagent.run import Run
 from labagent.space import Setting
 
 ROUNDS, OFFSPRING = 7, 128
-MOST_CASES, MOST_MEASURED = 16, 40
+MOST_CASES, MOST_FAILURES = 32, 40
 CAUTION = 0.5  # standard deviations that a recommendation is marked down by
 FAILURE_REACH = 0.15
 
@@ -76,7 +76,7 @@ class Prospects:
         return np.asarray(explained / (1 + np.array(costs)))
 
     def _chance_to_work(self) -> Floats:
-        distances = np.square(self._points[:, None] - self._failed[-MOST_MEASURED:]).mean(axis=2)
+        distances = np.square(self._points[:, None] - self._failed[-MOST_FAILURES:]).mean(axis=2)
         return np.asarray(np.prod(1 - 0.8 * np.exp(-distances / FAILURE_REACH**2), axis=1))
 
     def _outcomes(self) -> Floats:

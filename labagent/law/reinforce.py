@@ -9,8 +9,9 @@ import numpy as np
 
 from labagent.knob import Floats
 from labagent.law.arena import Arena, Known, Subject
+from labagent.law.file import Answer, Matrix
 from labagent.law.policy import Menu, Sensor
-from labagent.law.search import evolve
+from labagent.law.search import best_worst_case, evolve
 from labagent.surrogates.base import Indices
 from labagent.surrogates.network import Network, Singles, Soap, Tape, schedule
 
@@ -27,6 +28,17 @@ FIRST_SPREAD, LAST_SPREAD = 0.06, 0.015  # of the samples along a placed knob
 POSITION_WEIGHT = 10  # a position spans 1, where scores span about 10
 
 
+def answer_for(
+    arena: Arena, subject: Subject, known: Known, known_good: Indices, effort: float, rng: np.random.Generator
+) -> Answer:
+    """`known_good` are legal choices for the searches to start from."""
+    fixed = best_worst_case(arena, subject, effort, rng, known_good)
+    layers = (
+        Learner(arena, subject, known, rng).train(np.vstack([known_good, fixed]), effort).layers if known.any() else []
+    )
+    return Answer(policy=list(map(Matrix.of, layers)), fixed=fixed.tolist())
+
+
 class Learner:
     """It is told the `known` conditions, and learns to do without some of them too."""
 
@@ -37,7 +49,6 @@ class Learner:
         self.policy = Network.random(widths, rng, smooth=False)
 
     def train(self, known_good: Indices, effort: float) -> Network:
-        """`known_good` are legal choices for the searches to start from."""
         inputs, wanted = self._lessons(known_good, effort)
         optimizers, steps = list(map(Soap, self.policy.layers)), max(round(STEPS * effort), 50)
         for step in range(-IMITATION_STEPS, steps):

@@ -1,7 +1,5 @@
 """Finding the best choice for given cases by searching the surrogate: what a law is taught and judged by."""
 
-import math
-
 import numpy as np
 
 from labagent.knob import Floats
@@ -20,7 +18,7 @@ def evolve(arena: Arena, scenes: Scenes, budget: int, rng: np.random.Generator, 
     One of `known_good` must be legal. A space that the budget covers is tried whole.
     """
     sizes = arena.menu.sizes
-    if math.prod(sizes.tolist()) <= budget:
+    if arena.menu.size <= budget:
         first, rounds = np.argwhere(np.ones(sizes[sizes > 1], dtype=bool)), 0
         first = np.insert(first, np.cumsum(sizes > 1)[sizes == 1], 0, axis=1)
     else:

@@ -1,28 +1,25 @@
 """Comparing the kinds of surrogate on a data set, in parallel."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
-import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from labagent.errors import InputError
 from labagent.space import Setting
 from labagent.surrogates.base import Indices, Progress, quiet, stage
-from labagent.surrogates.findings import Comparison
+from labagent.surrogates.findings import Comparison, Detail, Score
 from labagent.surrogates.kinds import KINDS, SHARED, kind_of
-from labagent.surrogates.measures import MONTE_CARLO_SAMPLES
-from labagent.surrogates.rows import Rows
+from labagent.surrogates.parallel import in_parallel
+from labagent.surrogates.rows import MIN_ROWS, Rows
 from labagent.surrogates.shared_fit import fit_shared
 from labagent.surrogates.tuning import Method, tune
 from labagent.surrogates.unlike import MIN_PARTS, unlike_parts
 from labagent.surrogates.validation import Protocol, Validation, averaged
 from labagent.tables.dataset import Dataset
 
-T = TypeVar("T")
 ALL_PARTS = "mean"
 
 
@@ -33,7 +30,7 @@ class Plan:
     """None for the quick one."""
     tune: Method | None = None
     trials: int = 20
-    jobs: int = -1
+    jobs: int | None = None
     seed: int = 0
 
 
@@ -41,7 +38,7 @@ def compare(data: Dataset, plan: Plan | None = None, progress: Progress = quiet)
     plan = plan or Plan()
     hyperparameters = {model: dict(kind_of(model).defaults) for model in plan.models}
     protocol, everything = plan.protocol or Protocol.quick(len(data.parts)), Rows.of(data)
-    chosen, folds = _deal(everything, protocol, np.random.default_rng(plan.seed))
+    chosen, folds = _deal(everything, data.parts, protocol, np.random.default_rng(plan.seed))
     rows, unlike = everything.take(chosen), {}
     if len(data.parts) >= MIN_PARTS:
         progress("Looking for parts that are unlike the rest", 0)
@@ -52,12 +49,9 @@ def compare(data: Dataset, plan: Plan | None = None, progress: Progress = quiet)
         hyperparameters |= _tuned(rows, folds, first, plan, protocol, stage(progress, 0, 0.5))
     bests = np.array([everything.merit[data.part == part].max() for part in range(len(data.parts))])
     whole = Validation(SHARED, {}, rows, folds, data.parts, bests, -1 if data.minimize else 1, protocol, plan.seed)
-    tasks = {SHARED: whole.run} if SHARED in hyperparameters else {}  # the longest goes first
-    for part, name in enumerate(data.parts):
-        own = replace(whole, rows=rows.on_part(part), folds=folds[rows.parts == part])
-        for model in (model for model in hyperparameters if model != SHARED):
-            tasks[f"{model} on part {name}"] = replace(own, model=model, hyperparameters=hyperparameters[model]).run
-    outcomes = _in_parallel("Validated", tasks, plan.jobs, stage(progress, 0.5 if plan.tune else 0, 1))
+    outcomes = in_parallel(
+        "Validated", _tasks(whole, hyperparameters), plan.jobs, stage(progress, 0.5 * bool(plan.tune), 1)
+    )
     results = [result for outcome in outcomes.values() for result in outcome]
     results.sort(key=lambda result: list(hyperparameters).index(result[0].model))
     scores = [score for score, _ in results]
@@ -68,10 +62,7 @@ def compare(data: Dataset, plan: Plan | None = None, progress: Progress = quiet)
         minimize=data.minimize,
         parts=data.parts,
         rows=len(data),
-        protocol=f"{protocol.folds}-fold cross-validation on {(folds >= 0).sum():,} of {len(data):,} rows; "
-        f"scikit-learn's networks train for up to {protocol.epochs} epochs, with weight decay in place of dropout; "
-        f"{protocol.noise_level_count} noise levels; "
-        f"{protocol.monte_carlo_trials:,} Monte Carlo trials of {MONTE_CARLO_SAMPLES:,} inputs.",
+        protocol=protocol.describe(int((folds >= 0).sum()), len(data)),
         ranking=sorted(ranking, key=lambda score: (-score.pick_score, score.peak_rmse)),
         scores=scores,
         details=[detail for _, detail in results],
@@ -81,14 +72,25 @@ def compare(data: Dataset, plan: Plan | None = None, progress: Progress = quiet)
     )
 
 
-def _deal(rows: Rows, protocol: Protocol, rng: np.random.Generator) -> tuple[Indices, Indices]:
+def _tasks(whole: Validation, models: dict[str, Setting]) -> dict[str, Callable[[], list[tuple[Score, Detail]]]]:
+    """The shared network takes all parts at once. It is the longest task, so it goes first."""
+    tasks = {SHARED: whole.run} if SHARED in models else {}
+    for part, name in enumerate(whole.names):
+        own = replace(whole, rows=whole.rows.on_part(part), folds=whole.folds[whole.rows.parts == part])
+        for model, hyperparameters in models.items():
+            if model != SHARED:
+                tasks[f"{model} on part {name}"] = replace(own, model=model, hyperparameters=hyperparameters).run
+    return dict(tasks)
+
+
+def _deal(rows: Rows, names: list[str], protocol: Protocol, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """The rows to use and their folds. As many again are spare, if a part has them."""
     chosen, folds = [], []
-    for part in range(rows.part_count):
+    for part, name in enumerate(names):
         own = rng.permutation(np.flatnonzero(rows.parts == part))
         most = min(protocol.rows or len(own), len(own))
-        if most < 2 * protocol.folds:
-            raise InputError(f"{most} rows of a part are too few for {protocol.folds} folds; ask for fewer")
+        if most < (least := max(MIN_ROWS, 2 * protocol.folds)):
+            raise InputError(f"part '{name}' has {most} usable rows, and {protocol.folds} folds need {least}")
         chosen.append(own[: 2 * most])
         folds.append(np.where((place := np.arange(len(chosen[-1]))) < most, place % protocol.folds, -1))
     return np.concatenate(chosen), np.concatenate(folds)
@@ -105,17 +107,4 @@ def _tuned(
         for model in plan.models
         if kind_of(model).search
     }
-    return _in_parallel("Tuned", tasks, plan.jobs, progress)
-
-
-def _in_parallel(verb: str, tasks: Mapping[str, Callable[[], T]], jobs: int, progress: Progress) -> dict[str, T]:
-    workers = joblib.Parallel(min(joblib.effective_n_jobs(jobs), len(tasks) or 1), return_as="generator_unordered")
-    results = {}
-    for name, result in workers(joblib.delayed(_named)(*each) for each in tasks.items()):
-        results[name] = result
-        progress(f"{verb} {name}", len(results) / len(tasks))
-    return {name: results[name] for name in tasks}
-
-
-def _named(name: str, task: Callable[[], T]) -> tuple[str, T]:
-    return name, task()
+    return in_parallel("Tuned", tasks, plan.jobs, progress)

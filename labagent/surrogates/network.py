@@ -16,6 +16,7 @@ Tape = list[tuple[Singles, Singles | None]]
 
 MOMENTUM, VARIANCE_MEMORY = 0.9, 0.98
 STEPS_PER_ROTATION = 40
+LONGEST_ROTATED_SIDE = 200  # the cost grows with its cube
 
 
 @dataclass
@@ -78,30 +79,37 @@ class Soap:
         self.matrix = matrix
         self.steps = 0
         self.mean, self.variance = np.zeros_like(matrix), np.zeros_like(matrix)
-        self.bases = [np.eye(size, dtype=np.float32) for size in matrix.shape]
-        self.spreads = [np.zeros_like(basis) for basis in self.bases]
+        sides = {axis: size for axis, size in enumerate(matrix.shape) if size <= LONGEST_ROTATED_SIDE}
+        self.bases = {axis: np.eye(size, dtype=np.float32) for axis, size in sides.items()}
+        self.spreads = {axis: np.zeros_like(basis) for axis, basis in self.bases.items()}
 
     def descend(self, gradient: Singles, rate: float, decay: float = 0.0) -> None:
         if self.steps % 2 == 0:
-            for spread, side in zip(self.spreads, (gradient, gradient.T), strict=True):
-                spread += 0.05 * (side @ side.T - spread)
+            for axis, spread in self.spreads.items():
+                spread += 0.05 * ((gradient.T @ gradient if axis else gradient @ gradient.T) - spread)
         if self.steps % STEPS_PER_ROTATION == 0:
             self._rotate()
         self.steps += 1
-        left, right = self.bases
-        rotated = left.T @ gradient @ right
+        rotated = _turned(gradient, self.bases)
         self.mean += (1 - MOMENTUM) * (rotated - self.mean)
         self.variance += (1 - VARIANCE_MEMORY) * (rotated * rotated + 1e-20 - self.variance)
         unbiased = rate * (1 - VARIANCE_MEMORY**self.steps) ** 0.5 / (1 - MOMENTUM**self.steps)
+        back = {axis: basis.T for axis, basis in self.bases.items()}
         self.matrix *= 1 - rate * decay
-        self.matrix -= unbiased * (left @ (self.mean / (np.sqrt(self.variance) + 1e-8)) @ right.T)
+        self.matrix -= unbiased * _turned(self.mean / (np.sqrt(self.variance) + 1e-8), back)
 
     def _rotate(self) -> None:
-        bases = [np.linalg.eigh(spread + 1e-20 * np.eye(len(spread)))[1] for spread in self.spreads]
-        left, right = ((new.T @ old).astype(np.float32) for new, old in zip(bases, self.bases, strict=True))
-        self.mean = left @ self.mean @ right.T
-        self.variance = left**2 @ self.variance @ right.T**2
-        self.bases = [basis.astype(np.float32) for basis in bases]
+        for axis, spread in self.spreads.items():
+            basis = np.linalg.eigh(spread + 1e-20 * np.eye(len(spread)))[1].astype(np.float32)
+            change = self.bases[axis].T @ basis
+            self.mean, self.variance = _turned(self.mean, {axis: change}), _turned(self.variance, {axis: change**2})
+            self.bases[axis] = basis
+
+
+def _turned(matrix: Singles, bases: dict[int, Singles]) -> Singles:
+    for axis, basis in bases.items():
+        matrix = matrix @ basis if axis else basis.T @ matrix
+    return matrix
 
 
 def schedule(step: int, steps: int) -> float:

@@ -29,7 +29,7 @@ class PeakWeighted:
 
 @dataclass
 class GlobalPlusPeak:
-    """A global model finds the high ground, where a second one, fitted only there, corrects it.
+    """A global model finds the high ground, where it is averaged with a second one, fitted only there.
 
     Rows reach the second by the first's prediction. Chosen by their readings, they would teach it their luck.
     """
@@ -42,8 +42,8 @@ class GlobalPlusPeak:
         rough = self._global.predict(inputs)
         high = np.argsort(rough)[-max(round(PEAK_SHARE * len(merit)), FEWEST_PEAK_ROWS) :]
         self._ramp = rough[high[[0, len(high) // 3]]]
-        self._peak = self.build(len(high)).fit(inputs[high], (merit - rough)[high])
+        self._peak = self.build(len(high)).fit(inputs[high], merit[high])
 
     def predict(self, inputs: Floats) -> Floats:
         rough = self._global.predict(inputs)
-        return np.asarray(rough + np.interp(rough, self._ramp, [0, 1]) * self._peak.predict(inputs))
+        return np.asarray(rough + np.interp(rough, self._ramp, [0, 0.5]) * (self._peak.predict(inputs) - rough))

@@ -11,7 +11,7 @@ from labagent.space import Space
 from labagent.surrogates.base import Indices
 from labagent.tables.dataset import Dataset
 
-MIN_ROWS_PER_PART = 20
+MIN_ROWS, MIN_ROWS_PER_PART = 20, 5
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Rows:
                     f"part '{name}' has {count} usable rows, and a model needs {MIN_ROWS_PER_PART}; "
                     "measure more, or leave the part out"
                 )
+        if len(data) < MIN_ROWS:
+            raise InputError(f"there are {len(data)} usable rows, and a model needs {MIN_ROWS}; measure more")
         if np.ptp(data.target) == 0:
             raise InputError(f"'{data.target_name}' is {data.target[0]:g} in every row; there is nothing to learn")
         axes = Space({**data.knobs, **data.conditions}, data.space.rules)

@@ -11,7 +11,7 @@ from labagent.study import Study
 from labagent.surrogates.base import Flattening
 from labagent.surrogates.kinds import kind_of
 from labagent.surrogates.per_part import PerPart
-from labagent.surrogates.rows import MIN_ROWS_PER_PART, Rows
+from labagent.surrogates.rows import MIN_ROWS, Rows
 from labagent.surrogates.shared_fit import peak_error
 
 Method = Literal["random", "halving", "auto"]
@@ -42,7 +42,7 @@ class _Tuner:
     rng: np.random.Generator
 
     def error(self, hyperparameters: Setting, share: float = 1.0) -> float:
-        rows = self.train.take(np.arange(len(self.train))[: max(round(share * len(self.train)), MIN_ROWS_PER_PART)])
+        rows = self.train.take(np.arange(len(self.train))[: max(round(share * len(self.train)), MIN_ROWS)])
         surrogate = PerPart.fit(self.model, rows, self.seed, hyperparameters, self.epochs)
         return peak_error(surrogate, self.test, Flattening.of(self.train.merit))
 

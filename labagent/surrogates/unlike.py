@@ -15,7 +15,8 @@ MIN_PARTS_FOR_SHAPE = 5  # among fewer, two that happen to agree make a sound th
 DEVIATIONS = 3.5
 MAD_TO_DEVIATION = 1.48
 MIN_SHORTFALL = 0.22  # on the flattened scale, where the top is 1.4 above a typical reading
-MIN_DIFFERENCE = 0.2
+MIN_DIFFERENCE = 0.8  # in standard deviations of the response
+MIN_SCATTER = 0.03
 
 
 def unlike_parts(network: SharedNetwork, rows: Rows, names: Sequence[str]) -> dict[str, str]:
@@ -28,14 +29,15 @@ def unlike_parts(network: SharedNetwork, rows: Rows, names: Sequence[str]) -> di
     points = probes.reshape(CASES * PROBES, -1)
     flat = np.array([network.flat(points, np.tile(traits, (len(points), 1))) for traits in network.traits])
     peaks = flat.reshape(len(names), CASES, PROBES).max(axis=2).mean(axis=1)
-    distances = np.sqrt(np.mean((flat - np.median(flat, axis=0)) ** 2, axis=1))
+    shapes = (flat - flat.mean(axis=1, keepdims=True)) / (flat.std(axis=1, keepdims=True) + network.error)
+    distances = np.sqrt(np.mean((shapes - np.median(shapes, axis=0)) ** 2, axis=1))
     scatter = np.array([_scatter(network, rows.on_part(part), rng) for part in range(len(names))])
     signs = {
         "its best readings fall far short of the other parts'": _stands_out(-peaks, MIN_SHORTFALL),
         "it responds to the knobs and conditions in a way of its own": (len(names) >= MIN_PARTS_FOR_SHAPE)
-        & _stands_out(distances, max(MIN_DIFFERENCE, float(np.median(distances)))),
+        & (distances > max(MIN_DIFFERENCE, 2.2 * float(np.median(distances)))),
         "its readings scatter far more than the other parts'": _stands_out(
-            scatter, max(MIN_DIFFERENCE / 2, 3 * float(np.median(scatter)))
+            scatter, max(MIN_SCATTER, 1.5 * float(np.median(scatter)))
         ),
     }
     reasons = {name: [sign for sign, shown in signs.items() if shown[part]] for part, name in enumerate(names)}

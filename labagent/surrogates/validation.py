@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from labagent.knob import Floats
 from labagent.space import Setting
@@ -41,6 +40,13 @@ class Protocol:
     def noise_levels(self) -> Floats:
         return np.linspace(0.001, 0.2, self.noise_level_count)
 
+    def describe(self, used: int, rows: int) -> str:
+        return (
+            f"{self.folds}-fold cross-validation on {used:,} of {rows:,} rows; scikit-learn's networks train for up "
+            f"to {self.epochs} epochs, with weight decay in place of dropout; {self.noise_level_count} noise levels; "
+            f"{self.monte_carlo_trials:,} Monte Carlo trials of {measures.MONTE_CARLO_SAMPLES:,} inputs."
+        )
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -61,16 +67,15 @@ class Validation:
         parts = np.unique(self.rows.parts).tolist()
         scores: dict[int, list[Score]] = {part: [] for part in parts}
         details = {}
-        with threadpool_limits(1):
-            for fold in range(self.protocol.folds):
-                started = time.process_time()
-                surrogate = self._fit(self.rows.take(np.flatnonzero((self.folds != fold) & (self.folds >= 0))))
-                seconds = (time.process_time() - started) / len(parts)
-                for part in parts:
-                    if not fold:
-                        details[part] = self._detail(surrogate, part)
-                    score = self._score(surrogate, part, fold, details[part])
-                    scores[part].append(replace(score, fit_seconds=seconds))
+        for fold in range(self.protocol.folds):
+            started = time.process_time()
+            surrogate = self._fit(self.rows.take(np.flatnonzero((self.folds != fold) & (self.folds >= 0))))
+            seconds = (time.process_time() - started) / len(parts)
+            for part in parts:
+                if not fold:
+                    details[part] = self._detail(surrogate, part)
+                score = self._score(surrogate, part, fold, details[part])
+                scores[part].append(replace(score, fit_seconds=seconds))
         return [(averaged(scores[part], self.names[part]), details[part]) for part in parts]
 
     def _fit(self, rows: Rows) -> Surrogate:
