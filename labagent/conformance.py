@@ -90,13 +90,13 @@ class Trial:
                 yield
             except BaseException:
                 with contextlib.suppress(Exception):  # the first failure is the one to report
-                    self._put_back()
+                    self.put_back()
                 raise
-            self._put_back()
+            self.put_back()
         finally:
             self.driver.close()
 
-    def _put_back(self) -> None:
+    def put_back(self) -> None:
         self.driver.context.clock.winding_down = True
         try:
             self.driver.restore(self.found)
@@ -148,6 +148,9 @@ class Trial:
             _expect(was in (restored.get(key), now), f"{key} was {was!r}, and is left as {now!r}")
         now = self.observe()
         _expect(self.untouched in (seen, now), f"the device was {self.untouched!r}, and is left as {now!r}")
+
+    def state(self) -> tuple[Snapshot, object]:
+        return self.driver.snapshot(), self.observe()
 
 
 def _expect(holds: object, otherwise: str) -> None:
@@ -203,10 +206,10 @@ def looking_writes_nothing(trial: Trial) -> None:
     _expect(trial.observe() == trial.untouched, "open or snapshot changed the device")
     _expect(trial.driver.snapshot() == trial.found, "two snapshots in a row differ")
     run, _ = trial.tune()
-    tuned = trial.driver.snapshot(), trial.observe()
+    tuned = trial.state()
     trial.crash()
     trial.driver.describe(run)
-    now = trial.driver.snapshot(), trial.observe()
+    now = trial.state()
     _expect(now == tuned, f"close, open or describe changed the device from {tuned!r} to {now!r}")
 
 
@@ -280,7 +283,10 @@ def phases_can_be_repeated(trial: Trial) -> None:
     trial.tune()
     trial.driver.tick()
     trial.expect_put_back()
-    trial.expect_put_back()
+    once = trial.state()
+    trial.put_back()
+    twice = trial.state()
+    _expect(twice == once, f"a second restore and safe changed the device from {once!r} to {twice!r}")
     trial.driver.close()
     trial.crash()
 
@@ -290,7 +296,7 @@ def an_emergency_stop_still_restores(trial: Trial) -> None:
     trial.tune()
     trial.driver.context.clock.winding_down = True
     trial.driver.safe(trial.found, True)
-    trial.driver.restore(trial.found)
+    trial.put_back()
     stock, now = trial.stock(trial.found), trial.stock(trial.driver.snapshot())
     _expect(now == stock, f"stock is {stock!r}, but it is left as {now!r}")
 

@@ -118,6 +118,7 @@ BREAKS = [
     ("runs_go_on_after_a_reconnect", {"prepare": powers_up_once}),
     ("phases_can_be_repeated", {"prepare": powers_up_once}),
     ("phases_can_be_repeated", {"close": lambda self: delattr(self, "found")}),
+    ("phases_can_be_repeated", {"safe": lambda self, snapshot, emergency: board.update(power=not board["power"])}),
     ("an_emergency_stop_still_restores", {"restore": restores_only_with_power}),
     ("an_alarm_ends_a_wait", {"work": lambda self, run: time.sleep(1.1)}),
     ("an_alarm_ends_a_wait", {"work": hides_the_alarm}),
@@ -140,6 +141,23 @@ def verify(driver, *checks, **options):
 def test_a_sound_driver_passes_and_its_device_is_put_back():
     verify(Sound, observe=board.copy)
     assert board == AS_FOUND
+
+
+def test_safe_may_switch_off_what_was_found_on():
+    for check in conformance.CHECKS:
+        board["power"] = True
+        verify(type("Off", (Sound,), {"safe": lambda *_: board.update(power=False)}), check, observe=board.copy)
+
+
+def test_a_knob_may_go_back_only_in_the_safe_that_ends_an_emergency():
+    class Late(Sound):
+        def restore(self, snapshot):
+            pass
+
+        def safe(self, snapshot, emergency):
+            board.update({"power": False} if emergency else snapshot)
+
+    verify(Late, "an_emergency_stop_still_restores")
 
 
 @pytest.mark.parametrize(("check", "members"), BREAKS)
