@@ -1,17 +1,24 @@
 """An instrument on a VISA resource."""
 
+import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
 from labagent.driver import Snapshot
+from labagent.errors import InputError
 from labagent.instrument.driver import Instrument
+from labagent.instrument.link import Refused
 from labagent.instrument.profile import keys_of
 from labagent.instrument.session import insist
+from labagent.instrument.tables import Step
 from labagent.run import Run
 from labagent_visa.config import VisaTable
 from labagent_visa.link import ERROR_QUERY, VisaLink
 from labagent_visa.switches import StepSwitch, behind, switched
+
+log = logging.getLogger(__name__)
 
 
 class VisaDriver(Instrument[VisaTable]):
@@ -36,12 +43,16 @@ class VisaDriver(Instrument[VisaTable]):
     def cuts(self, snapshot: Snapshot, emergency: bool) -> list[Callable[[], None]]:
         actions: list[Callable[[], None]] = []
         for switch in reversed(self._switches):
-            if emergency or self._ends_off(switch, snapshot):
-                already_sent = not emergency and switch in self._in_safe
+            if self._ends_off(switch, snapshot):
+                already_sent = not self.tripped and switch in self._in_safe
                 actions.append(partial(self._switch_off, switch, snapshot, already_sent))
-        if emergency and not self._switches:  # the file names no switch, but a guard has tripped
-            actions += [partial(self._cut_if_on, switch) for each in self._by_hand.values() for switch in each]
+        for name, switches in reversed(self._by_hand.items()) if self.tripped else ():
+            guessed = (switch for switch in switches if switch not in self._switches)
+            actions += [partial(insist, partial(self._cut_guessed, name, switch, emergency)) for switch in guessed]
         return actions
+
+    def switches_on(self, step: Step) -> bool:
+        return super().switches_on(step) or any(switched([step]).values())
 
     def staying_on(self, snapshot: Snapshot) -> set[str]:
         """A voltage that is set by hand counts unless the steps switch something, and leave it all off."""
@@ -69,11 +80,17 @@ class VisaDriver(Instrument[VisaTable]):
         return list(dict.fromkeys([*self._turned_on, *self._in_safe]))
 
     def _ends_off(self, switch: StepSwitch, snapshot: Snapshot) -> bool:
-        return not self._in_safe.get(switch, snapshot["switches"][switch.name])
+        return self.tripped or not self._in_safe.get(switch, snapshot["switches"][switch.name])
 
-    def _cut_if_on(self, switch: StepSwitch) -> None:
-        if switch.state(self.session):
+    def _cut_guessed(self, name: str, switch: StepSwitch, emergency: bool) -> None:
+        """The file does not name this switch, so the instrument may not have it."""
+        with suppress(InputError, Refused):
             switch.cut(self.session)
+        if emergency:
+            return
+        if switch.state(self.session) is None:
+            log.warning("%s: %s may still be on: %r cannot be read back", self.context.name, name, switch.off)
+        else:
             switch.verify_off(self.session)
 
     def _switch_off(self, switch: StepSwitch, snapshot: Snapshot, already_sent: bool) -> None:

@@ -50,7 +50,7 @@ class StepSwitch:
 def switched(steps: Iterable[Step]) -> dict[StepSwitch, bool]:
     """The state that the steps leave each output in."""
     states, select = {}, ""
-    for command in (part.strip() for step in steps for part in (step.send or "").split(";")):
+    for command in _commands(steps):
         if _SELECT.fullmatch(command):
             select = command
         elif match := _OUTPUT.fullmatch(command):
@@ -66,8 +66,17 @@ def switched(steps: Iterable[Step]) -> dict[StepSwitch, bool]:
 
 def behind(write: Iterable[Step]) -> list[StepSwitch]:
     """The outputs that SCPI would have for the voltage that these steps set."""
-    voltages = filter(None, (_VOLTAGE.fullmatch(step.send or "") for step in write))
-    return list(switched(Step(send=f"OUTP{v['suffix'] or ''} 0{v['channel'] or ''}") for v in voltages))
+    steps = []
+    for command in _commands(write):
+        if voltage := _VOLTAGE.fullmatch(command):
+            steps.append(Step(send=f"OUTP{voltage['suffix'] or ''} 0{voltage['channel'] or ''}"))
+        elif _SELECT.fullmatch(command):
+            steps.append(Step(send=command))
+    return list(switched(steps))
+
+
+def _commands(steps: Iterable[Step]) -> list[str]:
+    return [part.strip() for step in steps for part in (step.send or "").split(";")]
 
 
 def _channels(listed: str | None) -> list[int | None]:

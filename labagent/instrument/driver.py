@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Literal, TypeVar
 
 from labagent.driver import Context, Driver, Identity, Snapshot, own
-from labagent.errors import BenchFault, InputError
+from labagent.errors import BenchFault, InputError, Unsafe
 from labagent.instrument.checks import check_names, check_panel
 from labagent.instrument.link import Link
 from labagent.instrument.meters import Guards, Meters
@@ -41,6 +41,8 @@ class Instrument(Driver[TableT]):
         self._knobs: dict[str, Knob] = {**problem.knobs, **problem.conditions}
         check_names(self.config, self._knobs, problem.metrics)
         self._part: str | None = None
+        self.tripped = False
+        """Whether it is being put back because a guard has tripped, so that every output ends off."""
         self.needs_power = bool(self.config.needs_power)
         self.link = self.new_link()
         self._wire(Session(self.link, self.config, self._pause))
@@ -102,7 +104,7 @@ class Instrument(Driver[TableT]):
         return stock
 
     def prepare(self, snapshot: Snapshot) -> None:
-        self._watch, self.link.urgent = "powering up", False
+        self._watch, self.link.urgent, self.tripped = "powering up", False, False
         self._panel.prepare(snapshot, self.context.problem.cases[0].conditions)
         self._guards.check(all_due=True, powering_up=True)
         self._watch = "on"
@@ -154,11 +156,13 @@ class Instrument(Driver[TableT]):
         self._watch = "off"
         self.link.urgent = True
         self.link.prepared()  # a reset no longer matters
-        outputs, cuts = self._panel.power_down(snapshot, emergency), self.cuts(snapshot, emergency)
+        self.tripped |= emergency or isinstance(self.context.clock.alarm, Unsafe)
+        steps = [step for step in self.config.safe if not (self.tripped and self.switches_on(step))]
+        cuts = self.cuts(snapshot, emergency)
         if emergency:
-            carry_on([*outputs, *cuts, *self._each(itertools.takewhile(_is_quick, self.config.safe))])
+            carry_on([*self._panel.cut(), *cuts, *self._each(itertools.takewhile(_is_quick, steps))])
             return None
-        carry_on([*outputs, *self._each(self.config.safe), *cuts])
+        carry_on([*self._panel.power_down(snapshot, everything=self.tripped), *self._each(steps), *cuts])
         self._panel.restore_dormant(snapshot)
         self._tell_live(snapshot)
         self.session.vouch()
@@ -171,6 +175,9 @@ class Instrument(Driver[TableT]):
     def cuts(self, snapshot: Snapshot, emergency: bool) -> list[Callable[[], None]]:
         """What switches off, and verifies, the outputs that only the device's steps know of."""
         return []
+
+    def switches_on(self, step: Step) -> bool:
+        return any(step in output.switch.on for output in self._panel.outputs.values() if step.wait is None)
 
     def staying_on(self, snapshot: Snapshot) -> set[str]:
         """The levels that `safe` leaves on."""

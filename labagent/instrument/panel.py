@@ -100,12 +100,13 @@ class Panel:
     def restore_dormant(self, found: Snapshot) -> None:
         self._put_back([control for control in self.controls if self._dormant(control, found)], found, ramp=False)
 
-    def power_down(self, found: Snapshot, emergency: bool) -> list[Callable[[], None]]:
+    def cut(self) -> list[Callable[[], None]]:
+        return [output.emergency_off for output in reversed(self.outputs.values())]
+
+    def power_down(self, found: Snapshot, everything: bool) -> list[Callable[[], None]]:
         """What switches off, in the reverse of the order of power-up."""
         outputs = reversed(self.outputs.items())
-        if emergency:
-            return [output.emergency_off for _, output in outputs]
-        return [output.switch_off for control, output in outputs if self._dormant(control, found)]
+        return [output.switch_off for control, output in outputs if everything or self._dormant(control, found)]
 
     def staying_on(self, found: Snapshot) -> set[str]:
         outputs = self.outputs.items()
