@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
+from labagent.devices import bench_tables
 from labagent.driver import Snapshot
 from labagent.errors import InputError
 from labagent.instrument.driver import Instrument
@@ -13,11 +14,12 @@ from labagent.instrument.link import Refused
 from labagent.instrument.profile import keys_of
 from labagent.instrument.session import insist
 from labagent.instrument.tables import Step
-from labagent.run import Run
+from labagent.run import Metrics, Run
 from labagent_visa.config import VisaTable
 from labagent_visa.link import ERROR_QUERY, VisaLink
 from labagent_visa.switches import StepSwitch, behind, switched
 
+NO_SIGNAL = 1e-3
 log = logging.getLogger(__name__)
 
 
@@ -26,8 +28,13 @@ class VisaDriver(Instrument[VisaTable]):
     Config = keys_of(VisaTable)
     address_keys = ("resource", "library", "baud", "timeout", "delay")
     profiles = Path(__file__).with_name("profiles")
+    _found_off: dict[str, StepSwitch]
 
     def new_link(self) -> VisaLink:
+        devices = bench_tables(self.context.problem).get(self.context.bench, {})
+        for name, table in devices.items():
+            if name != self.context.name and table.get("resource") == self.config.resource:
+                raise InputError(f"resource: {name} has it too; put all of one instrument in one table")
         return VisaLink(self.config, self.context)
 
     def describe(self, run: Run) -> list[str]:
@@ -39,6 +46,27 @@ class VisaDriver(Instrument[VisaTable]):
         states = {switch.name: switch.state(self.session) for switch in self._switches}
         dark = any(not states[switch.name] for switch in self._turned_on)
         return super().snapshot() | {"switches": states, "dark": dark}
+
+    def prepare(self, snapshot: Snapshot) -> None:
+        super().prepare(snapshot)
+        self._found_off = {
+            name: switch
+            for name, switches in self._by_hand.items()
+            for switch in switches
+            if snapshot["switches"].get(switch.name) is False and switch not in self._turned_on
+        }
+
+    def read(self) -> Metrics:
+        """`safe` leaves an output off, so the next campaign would measure a part that has no power."""
+        metrics = super().read()
+        while self._found_off:
+            name, switch = self._found_off.popitem()
+            if switch.state(self.session, assumed="1") is False:
+                why = f"the output of {name} is off; switch it on, or add prepare = [{switch.on!r}]"
+                if any(abs(reading) < NO_SIGNAL for reading in metrics.values()):
+                    raise InputError(why)
+                log.warning("%s: %s", self.context.name, why)
+        return metrics
 
     def cuts(self, snapshot: Snapshot, emergency: bool) -> list[Callable[[], None]]:
         actions: list[Callable[[], None]] = []

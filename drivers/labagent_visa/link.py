@@ -20,7 +20,13 @@ _ERROR = re.compile(r'(?i)(?:\S*err\S*\s+)?([+-]?\d+)\s*(?:[,:;\s].*)?|"?no erro
 _UNKNOWN_COMMAND = re.compile(r"(?<!\d)-1[01]\d\b")
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _NO_SERIAL = re.compile(r"(?i)0*|n/?a|none|unknown")
-_UNREACHED = "Check the address and the terminations, and that no other program or lingering connection holds it"
+_ACKNOWLEDGEMENT = re.compile(r"(?i)ok|ack|done")
+_OBJECTION = re.compile(r"(?i)\berr|\bnak\b|unknown|undefined|invalid")
+_UNREACHED = (
+    "Check the address and the terminations, and that no other program or lingering connection holds it. "
+    "If it does not know that query, set identify to one whose reply never changes"
+)
+_ACKNOWLEDGES = "If it answers every write, say how with acknowledge"
 _UNANSWERED = "An instrument is silent if it does not know a query; if it is only slow, raise timeout"
 log = logging.getLogger(__name__)
 
@@ -74,8 +80,10 @@ class VisaLink(Link):
                 if not re.fullmatch(self._config.acknowledge, answer):
                     raise Refused(f"{command!r} was answered with {answer!r}")
                 errors = self._drain()
-            else:
+            elif self._error_query or self._config.errors is False:
                 errors = self._drain(command, timeout=timeout)
+            else:
+                errors = self._confirm(command, timeout)
             objection = "; ".join(dict.fromkeys(errors))
             self.judge(command, objection, unknown=bool(_UNKNOWN_COMMAND.search(objection)))
 
@@ -101,6 +109,18 @@ class VisaLink(Link):
                 raise BenchFault(f"its replies are out of step: {self._config.identify!r} got {answer!r:.100}")
             if errors := self._drain():
                 raise BenchFault(f"it reports {'; '.join(errors)}")
+
+    def _confirm(self, command: str, timeout: float | None) -> list[str]:
+        """Without an error queue, only a later reply shows that a command has arrived and been dealt with."""
+        objections = []
+        self.port.write(command, self._config.identify)
+        with self._awaiting(command, timeout) as deadline:
+            while (line := self._reply(self._config.identify, deadline)) != self._known:
+                if _OBJECTION.search(line):
+                    objections.append(line)
+                elif not _ACKNOWLEDGEMENT.fullmatch(line):
+                    raise BenchFault(f"its replies are out of step: {command!r} got {line!r:.100}. {_ACKNOWLEDGES}")
+        return objections
 
     def _meet(self) -> None:
         answer = self._ask(self._config.identify)
@@ -134,13 +154,17 @@ class VisaLink(Link):
             return self._reply(query, time.monotonic() + min(PROBE_SECONDS, self._config.timeout))
         except TimeoutError:
             return next(iter(self._get_in_step()), None)
+        except ConnectionError as error:
+            hint = "; if it does not know that query, set errors = false" if query == ERROR_QUERY else ""
+            raise BenchFault(f"the link to {self.address} failed after {query!r}: {error}{hint}") from None
 
     def _ask(
         self, query: str, timeout: float | None = None, *, after: Sequence[str] = (), blank_counts: bool = False
     ) -> str:
         self.port.write(*after, query)
         with self._awaiting(after[0] if after else query, timeout) as deadline:
-            return self._reply(query, deadline, blank_counts)
+            line = self._reply(query, deadline, blank_counts)
+            return self._reply(query, deadline) if after and _ACKNOWLEDGEMENT.fullmatch(line) else line
 
     def _reply(self, query: str, deadline: float, blank_counts: bool = False) -> str:
         while True:
@@ -160,7 +184,8 @@ class VisaLink(Link):
         while len(errors) < MOST_ERRORS:
             entry = self._ask(self._error_query, timeout, after=() if errors else first)
             if not (match := _ERROR.fullmatch(entry)):
-                raise BenchFault(f"its replies are out of step: {self._error_query!r} got {entry!r:.100}")
+                hint = f". {_ACKNOWLEDGES}" if first else ""
+                raise BenchFault(f"its replies are out of step: {self._error_query!r} got {entry!r:.100}{hint}")
             if not int(match[1] or 0):
                 return errors
             errors.append(entry)
@@ -174,3 +199,6 @@ class VisaLink(Link):
         except TimeoutError:
             hint = hint or (_UNREACHED if command == self._config.identify else _UNANSWERED)
             raise BenchFault(f"no whole reply to {command!r} from {self.address} in {timeout:g} s. {hint}") from None
+        except ConnectionError as error:
+            hint = f". {_UNREACHED}" if not self._known else ""
+            raise BenchFault(f"the link to {self.address} failed at {command!r}: {error}{hint}") from None

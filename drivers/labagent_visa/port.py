@@ -1,6 +1,7 @@
 """Messages to and from one VISA resource, under a deadline."""
 
 import contextlib
+import socket
 import time
 from collections.abc import Callable
 from typing import cast
@@ -20,6 +21,15 @@ MOST_BYTES_SHOWN = 64
 LONGEST_HEADER = 80
 
 
+class _Socket(socket.socket):
+    """pyvisa-py takes a closed connection for a silent one, and spins on it until the time-out."""
+
+    def recv(self, size: int, flags: int = 0) -> bytes:
+        if data := super().recv(size, flags):
+            return data
+        raise ConnectionResetError("it closed the connection")
+
+
 class Port:
     """Raises TimeoutError when a reply is late. It never calls `clear`, which can spin for ever on a socket."""
 
@@ -36,6 +46,8 @@ class Port:
         self._is_stream = self._is_socket or isinstance(opened, SerialInstrument)
         try:
             self._resource.read_termination = config.read_termination
+            if self._is_socket and (session := getattr(manager.visalib, "sessions", {}).get(opened.session)):
+                session.interface = _Socket(fileno=session.interface.detach())
             if config.baud and isinstance(opened, SerialInstrument):
                 opened.baud_rate = config.baud
         except BaseException:

@@ -21,15 +21,16 @@ _SELECT = re.compile(r"(?i):?INST(?:RUMENT)?(?::N?SEL(?:ECT)?)?\s+\w+")
 class StepSwitch:
     name: str
     query: str = field(compare=False)
+    on: str = field(compare=False)
     off: str = field(compare=False)
     select: str = field(compare=False)
     """The command that chooses its channel, if the others do not name it."""
 
-    def state(self, session: Session) -> bool | None:
+    def state(self, session: Session, assumed: str = "0") -> bool | None:
         """None if the instrument cannot say."""
         self._choose(session)
         try:
-            return reply.truth(reply.word(session.probe(self.query, assumed="0") or "", self.query))
+            return reply.truth(reply.word(session.probe(self.query, assumed) or "", self.query))
         except ValueError:
             return None
 
@@ -57,10 +58,13 @@ def switched(steps: Iterable[Step]) -> dict[StepSwitch, bool]:
             header, named = match["header"], match["named"]
             for number in _channels(match["listed"]):
                 channel = f"(@{number})" if number else named or ""
-                off = f"{header} {named},OFF" if named else f"{header} 0,{channel}".rstrip(",")
+                on, off = (
+                    f"{header} {named},{word}" if named else f"{header} {digit},{channel}".rstrip(",")
+                    for word, digit in (("ON", 1), ("OFF", 0))
+                )
                 chosen = "" if channel or match["suffix"] else select
                 name = f"output {match['suffix']}{channel}{chosen.rpartition(' ')[2]}".upper().strip()
-                states[StepSwitch(name, f"{header}? {channel}".strip(), off, chosen)] = reply.truth(match["state"])
+                states[StepSwitch(name, f"{header}? {channel}".strip(), on, off, chosen)] = reply.truth(match["state"])
     return states
 
 

@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from labagent import ledger
 from labagent.driver import Context, Identity
 from labagent.errors import BenchFault, InputError, LabagentError
 from labagent.instrument.transcript import Transcript
+from labagent.lock import Lock
 
 ENCODING = "latin-1"  # every byte is a character, so a degree sign or line noise cannot raise
 
@@ -27,7 +29,9 @@ class Link(ABC):
         self.transcript = Transcript(context)
         self.urgent = False
         """True while outputs are being switched off, which the alarm that asked for it must not cut short."""
-        self._connected = False
+        self._context = context
+        self._lock: Lock | None = None
+        self._connected = self._met = False
         self._understood: set[str] = set()
 
     def heed_alarm(self) -> None:
@@ -39,6 +43,12 @@ class Link(ABC):
             return self.identity()
 
     def close(self) -> None:
+        self.drop()
+        lock, self._lock = self._lock, None
+        if lock:
+            lock.release()
+
+    def drop(self) -> None:
         self._connected = False
         with suppress(Exception):  # a dead handle is released even if closing it complains
             self.disconnect()
@@ -48,19 +58,29 @@ class Link(ABC):
     def exchange(self) -> Iterator[None]:
         try:
             if not self._connected:
+                self._lock = self._lock or self._lock_address()
                 self.transcript.note(f"connecting to {self.address}")
                 self.connect()
-                self._connected = True
+                self._connected = self._met = True
             yield
         except Refused:
             raise
         except BaseException as error:
             self.transcript.note(f"dropping the connection: {error}")
-            self.close()
+            self.drop()
             # The libraries raise anything from termios.error to a bare Exception.
             if isinstance(error, Exception) and not isinstance(error, LabagentError):
                 raise BenchFault(f"the link to {self.address} failed: {error}") from error
             raise
+
+    def _lock_address(self) -> Lock | None:
+        """The device's own lock needs its identity, and asking for that would break into its holder's traffic."""
+        context = self._context
+        purpose = f"for {context.name} of {context.problem.source or 'a campaign'}"
+        try:
+            return ledger.lock_device(Identity(f"at {self.address}"), context.name, purpose)
+        except InputError as error:
+            raise BenchFault(str(error), blameless=True) if self._met else error from None
 
     def judge(self, command: str, objection: str, *, unknown: bool) -> None:
         """Raise for any objection. A command that is `unknown` but has worked before was garbled on its way."""

@@ -71,7 +71,9 @@ def same_word(one: str, other: str) -> bool:
 def power(unit: str, into: str = "") -> int:
     """The power of ten that takes an amount from one unit to the other."""
     if not (given := _split(unit)):
-        raise ValueError(f"{unit!r} is not a unit")
+        if unit.lower() == into.lower():
+            return 0
+        raise ValueError(f"{unit!r} is not a known unit; declare it as the metric's unit")
     if not (wanted := _split(into)):
         return given[0]
     if given[1] != wanted[1] and {given[1], wanted[1]} <= _SCALED.keys():

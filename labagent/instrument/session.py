@@ -65,7 +65,7 @@ class Session:
                 why = str(error)
         if len(found) == 1:
             return found[0]
-        self.link.close()  # this may be half a reply, with the other half still to come
+        self.link.drop()  # this may be half a reply, with the other half still to come
         why = f"{len(found)} of its lines could be the value" if found else why
         raise BenchFault(
             f"cannot read {answer!r:.200}, the reply to {command!r}: {why}. "

@@ -69,7 +69,7 @@ def test_a_server_that_knows_only_the_commands_of_the_file(peer, tmp_path):
     bare = peer(Lines(answer))
     (file := tmp_path / "supply.toml").write_text(PLAIN_FILE.format(resource=bare.resource))
     assert run_campaign(Problem.load(file), tmp_path / "out").verdict == "improved"
-    assert volts[-1] == "0.9" and bare.heard[-2:] == ["OUTP 0,(@1)", "*IDN?"]
+    assert volts[-1] == "0.9" and bare.heard[-3:] == ["OUTP 0,(@1)", "*IDN?", "*IDN?"]
 
 
 def corners(stream, supply, **more):
