@@ -20,12 +20,14 @@ class SerialTable(DeviceTable):
     newline: Literal["\n", "\r", "\r\n"] = "\n"
     # Ctrl-C drops a half-typed line, and the space keeps U-Boot from repeating its last command.
     wake: str = "\x03 "
-    echo: StrictBool = True
+    echo: StrictBool | None = None
     pace: Seconds = 0.0
     boot_timeout: Deadline = 30.0
     identify: Command | None = None
     log: Pattern = r"\[ *\d+\.\d+\] .*"
-    errors: Pattern = r"(?i)^unknown command|: (?:command )?not found$|^usage:$"
+    errors: Pattern = (
+        r"(?i)^unknown command|: (?:command )?not found$|^usage:$|^err(?:or)?(?:$|: *[a-z])|(?-i:^ERR(?:OR)? [A-Za-z])"
+    )
     banner: Pattern = r"^U-Boot (?:SPL )?\d|\bBooting |Linux version \d|^rst:0x"
 
     @model_validator(mode="after")

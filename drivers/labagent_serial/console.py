@@ -2,28 +2,38 @@
 
 import re
 import time
+from collections.abc import Callable
 
 from labagent.driver import Context, Identity
 from labagent.errors import BenchFault, InputError, Unsafe
 from labagent.instrument.link import Link
 from labagent_serial.config import SerialTable
-from labagent_serial.terminal import Terminal, stable_name
+from labagent_serial.terminal import Terminal, other_holders, stable_name
 
 WIRES = ("dtr", "rts")
 WAKE_SECONDS = 0.5
 QUIET_SECONDS = 0.1
 PULSE_SECONDS = 0.1
+SIGN_OF_LIFE_SECONDS = 1.0
+LONGEST_BACKLOG_SECONDS = 3.0
 SLOWEST_PACE = 0.02
+UNPOWERED = (
+    "its supply may be off. Power it and run `labagent restore`; or run or check the campaign again, "
+    "which powers it and puts it back first"
+)
 _UNKNOWN_COMMAND = re.compile("(?i)unknown command|not found")
 
 
 class Console(Link):
     def __init__(self, config: SerialTable, context: Context) -> None:
-        super().__init__(context, config.port)
+        super().__init__(context, stable_name(config.port))
         self._config = config
         self._terminal: Terminal | None = None
         self._pace = config.pace
-        self._echoes_keys: bool | None = None if config.echo else False  # or only whole lines
+        self._echoes = config.echo
+        """None until it has been seen to."""
+        self._echoes_keys: bool | None = False if config.echo is False else None  # or only whole lines
+        self._silent = False
         self._build: str | None = None
         self._was_reset = False
         self._awake = False
@@ -97,6 +107,7 @@ class Console(Link):
             before = self.terminal.text
             self.terminal.type(" ", 0)
             self._echoes_keys = self.terminal.wait_for(lambda: self.terminal.text == before + " ", WAKE_SECONDS)
+            self._echoes = self._echoes or self._echoes_keys or None
             self._await_prompt()
         self._check_identity()
         self.terminal.forget()
@@ -104,14 +115,21 @@ class Console(Link):
 
     def _await_prompt(self) -> None:
         """Then let everything that was under way arrive, and drop it."""
-        # Once a guard has cut the power there is no boot to wait for.
-        patience = self._config.timeout if isinstance(self.clock.alarm, Unsafe) else self._config.boot_timeout
-        if not self._prompts_within(patience):
+        began, patience = time.monotonic(), self._config.boot_timeout
+        prompted = self._prompts_within(patience)
+        self._silent = not prompted and not self._fresh()
+        if self._silent and self.clock.winding_down:
+            raise BenchFault(f"{self.address} is silent: {UNPOWERED}")
+        if not prompted:
             raise BenchFault(
                 f"no prompt {self._config.prompt!r} on {self.address} in {patience:g} s; it printed "
-                f"{self._fresh()[-100:]!r}. Check power, baud and prompt; a USB console may need dtr = true"
+                f"{self._fresh()[-100:]!r}. {other_holders(self.address)}"
+                "Check power, baud, prompt and newline; a USB console may need dtr = true"
             )
-        self.terminal.wait_for(lambda: False, QUIET_SECONDS)
+        # A slow console still owes a prompt for each further wake, and only an echo tells those from a reply's.
+        waited = time.monotonic() - began
+        backlog = 0 if self._echoes or waited < WAKE_SECONDS else min(2 * waited, LONGEST_BACKLOG_SECONDS)
+        self.terminal.wait_for(lambda: False, QUIET_SECONDS + backlog)
         self.terminal.forget()
 
     def _prompts_within(self, seconds: float) -> bool:
@@ -121,7 +139,17 @@ class Console(Link):
             self.terminal.type(self._config.wake + self._config.newline, self._pace)
             if self.terminal.wait_for(lambda: self._prompt.search(self._fresh()), WAKE_SECONDS):
                 return True
+            if self._seems_unpowered():
+                break
         return False
+
+    def _wait_for(self, found: Callable[[], object], seconds: float) -> bool:
+        return not self._seems_unpowered() and self.terminal.wait_for(found, seconds)
+
+    def _seems_unpowered(self) -> bool:
+        """Silence is not waited out once a guard has cut the power, or again while devices are being put back."""
+        suspect = isinstance(self.clock.alarm, Unsafe) or (self._silent and self.clock.winding_down)
+        return suspect and not self.terminal.wait_for(self._fresh, SIGN_OF_LIFE_SECONDS)
 
     def _check_identity(self) -> None:
         answer = self._converse(self._config.identify, None) if self._config.identify else ""
@@ -144,18 +172,26 @@ class Console(Link):
         def answer() -> list[str]:
             """The text between the echo and the prompt, once both are there."""
             text = self._fresh()
-            echoed = echo.search(text)
+            echoed = echo.search(text) or self._no_echo(command, text)
             prompted = echoed and self._prompt.search(text, echoed.end())
             return [text[echoed.end() : prompted.start()]] if echoed and prompted else []
 
-        if not self.terminal.wait_for(answer, timeout):
-            if not echo.search(self._fresh()):
+        if not self._wait_for(answer, timeout):
+            if not (echo.search(self._fresh()) or self._no_echo(command, self._fresh())):
                 raise self._garbled(command)
             raise BenchFault(
                 f"no prompt in {timeout:g} s after {command!r}; it printed {self._fresh()[-100:]!r}. "
                 "If the command is slow, raise timeout"
             )
+        if self._echoes is None and echo.search(self._fresh()):
+            self._echoes = True
         return answer()[0]
+
+    def _no_echo(self, command: str, text: str) -> re.Match[str] | None:
+        """The start of the text, if the console has never echoed and this is not the command less a few characters."""
+        first, keys = text.strip().partition("\n")[0].strip(), iter(command)
+        garbled = 2 * len(first) >= len(command) and all(key in keys for key in first)
+        return re.match("", text) if self._echoes is None and not garbled else None
 
     def _enter(self, command: str) -> re.Pattern[str]:
         """Where it can, it sees the echo before it presses Enter: a lost digit makes another address."""
@@ -164,12 +200,12 @@ class Console(Link):
             time.sleep(self._config.delay)
         self._begin()
         wrapped = "(?: ?\n)?".join(map(re.escape, command.strip()))  # a shell may wrap a long line
-        echo = re.compile(self._line_start + wrapped if self._config.echo else "")
+        echo = re.compile(self._line_start + wrapped if self._echoes is not False else "")
         if not self._echoes_keys:
             self.terminal.type(command + self._config.newline, self._pace)
-            return re.compile(echo.pattern + r" *(?=\n)") if self._config.echo else echo
+            return re.compile(echo.pattern + r" *(?=\n)") if echo.pattern else echo
         self.terminal.type(command, self._pace)
-        if not self.terminal.wait_for(lambda: echo.search(self._fresh()), self._config.timeout):
+        if not self._wait_for(lambda: echo.search(self._fresh()), self._config.timeout):
             self.terminal.type("\b" * len(command), self._pace)
             raise self._garbled(command)
         self.terminal.type(self._config.newline, 0)

@@ -1,5 +1,7 @@
 """An open serial port, and the text that has come from it."""
 
+import contextlib
+import os
 import re
 import time
 from collections.abc import Callable
@@ -25,6 +27,17 @@ def stable_name(port: str) -> str:
     return str(next(aliases, port))
 
 
+def other_holders(port: str) -> str:
+    """A sentence that names the other programs which have the port open, where the OS tells."""
+    device, holders = os.path.realpath(port), {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # it is another user's, or has just ended
+            if int(process.name) != os.getpid() and device in map(os.path.realpath, (process / "fd").iterdir()):
+                holders[process.name] = (process / "comm").read_text().strip()
+    names = ", ".join(f"{name} (process {number})" for number, name in holders.items())
+    return names and f"It is open in {names}; close it there. "
+
+
 class Terminal:
     def __init__(self, name: str, config: SerialTable, transcript: Transcript, heed_alarm: Callable[[], None]) -> None:
         self._config, self._transcript, self._heed_alarm = config, transcript, heed_alarm
@@ -42,7 +55,11 @@ class Terminal:
         port.dtr, port.rts = config.dtr, config.rts
         if not name.lower().startswith("rfc2217:"):  # which refuses it, and has a time-out of its own
             port.write_timeout = config.timeout
-        port.open()
+        try:
+            port.open()
+        except serial.SerialException as error:
+            remedy = other_holders(name) or "Check the cable, your right to use it, and that no other program holds it"
+            raise BenchFault(f"cannot open {name}: {error}. {remedy}".strip()) from None
 
     def close(self) -> None:
         self._record()

@@ -59,11 +59,11 @@ class BareSupply:
 
 
 class BareBoard:
-    """A console that reads whole lines. Without power it is deaf; with power again it boots, and forgets its gain."""
+    """A console that reads whole lines. Without power it is deaf; with power again it boots, and keeps its gain."""
 
-    def __init__(self, powered=lambda: True, echo=True, forgets=True):
-        self.powered, self.echo, self.forgets, self.gain, self.heard = powered, echo, forgets, 5, []
-        self.refuses = lambda gain: None
+    def __init__(self, powered=lambda: True, echo=True):
+        self.powered, self.echo, self.gain, self.heard = powered, echo, 5, []
+        self.refuses, self.seconds_a_line = lambda gain: None, 0.0
         self._master, self._slave = os.openpty()
         tty.setraw(self._slave)
         self.port, self._closing = os.ttyname(self._slave), False
@@ -82,11 +82,11 @@ class BareBoard:
             typed = os.read(self._master, 4096) if select.select([self._master], [], [], 0.01)[0] else b""
             powered = self.powered()
             if powered and not was_powered:
-                self.gain = 5 if self.forgets else self.gain
                 os.write(self._master, b"Booting bare\r\n$ ")
             was_powered = powered
             *lines, pending = (pending + typed if powered else b"").split(b"\n")
             for line in lines:
+                time.sleep(self.seconds_a_line)
                 reply = self._answer(line.decode().strip())
                 os.write(self._master, (line + b"\r\n") * self.echo + f"{reply}\r\n$ ".encode())
 

@@ -197,7 +197,7 @@ def test_a_board_is_opened_once_its_supply_is_up_and_put_back_before_it_goes_dow
 
 
 def test_a_port_that_is_in_use_is_not_typed_on(board, rig):
-    with serial.Serial(board.path, exclusive=True), pytest.raises(BenchFault, match="exclusively lock"):
+    with serial.Serial(board.path, exclusive=True), pytest.raises(BenchFault, match="no other program holds it"):
         rig(console(board), knobs=KNOBS)
     assert not board.executed
 
