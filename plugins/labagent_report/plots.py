@@ -39,7 +39,7 @@ class Plot:
         layout = {
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
             "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
-            "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 1.02, "yanchor": "bottom"},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "showlegend": sum(trace.get("showlegend", "name" in trace) for trace in self.traces) > 1,
             "hovermode": "closest",
             "xaxis": axis | {"showline": True} | self.x,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from labagent.knob import Floats
 from labagent.surrogates.findings import Comparison, Detail, Score
 from labagent_report import plots, words
 from labagent_report.page import REPORT_NAME, Alert, Cell, Page, Row, Section, Table, Tile
@@ -36,7 +37,7 @@ def report(comparison: Comparison, folder: Path) -> Path:
     page = Page(
         kind="Surrogate models",
         subject=comparison.target,
-        headline=f"Use {best.model}" if predicts else f"{best.model} ranks first, but predicts no better than the mean",
+        headline=f"Use the {best.model} model" if predicts else f"Even {best.model} predicts no better than the mean",
         sentence=sentence,
         facts=[f"Goal: {'minimize' if comparison.minimize else 'maximize'} {comparison.target}", comparison.protocol],
         tone="good" if predicts else "warn",
@@ -126,10 +127,10 @@ def _fit(target: str, model: str, details: list[Detail]) -> Plot:
 
 
 def _robustness(comparison: Comparison, by_model: dict[str, list[Detail]]) -> Section | None:
-    def curve(details: list[Detail], name: str) -> object:
-        return np.mean([each.robustness[name] for each in details if name in each.robustness], axis=0)
+    def curve(details: list[Detail], name: str) -> Floats:
+        return np.asarray(np.mean([each.robustness[name] for each in details if name in each.robustness], axis=0))
 
-    def plot(caption: str, curves: dict[str, object]) -> Plot:
+    def plot(caption: str, curves: dict[str, Floats]) -> Plot:
         traces = [
             plots.line(comparison.noise_levels, y, *plots.series(index)[::2], name=words.shorten(name, 40))
             for index, (name, y) in enumerate(curves.items())

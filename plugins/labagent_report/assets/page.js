@@ -13,7 +13,12 @@ const plots = [...document.querySelectorAll(".plot")];
   for (const plot of plots) {
     const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);
     // On a phone, a finger scrolls the page rather than zooming a plot.
-    await Plotly.newPlot(plot, data, { ...layout, dragmode: touch ? false : "zoom" }, config);
+    try {
+      await Plotly.newPlot(plot, data, { ...layout, dragmode: touch ? false : "zoom" }, config);
+    } catch (error) {
+      console.error(error);
+      plot.textContent = "This plot could not be drawn.";
+    }
     await new Promise((next) => setTimeout(next));
   }
   document.body.dataset.drawn = plots.length;

@@ -34,8 +34,8 @@ def _page(history: History) -> Page:
     return Page(
         kind="Campaign report",
         subject=record.folder.resolve().name,
-        headline=headline,
-        sentence=answer.sentence(record.result),
+        headline=f"First put the device back. {headline}." if state.restore_is_due else headline,
+        sentence=answer.sentence(record),
         facts=answer.facts(record),
         tone="" if state.restore_is_due and tone == "good" else tone,
         badge=record.result.verdict,

@@ -31,8 +31,11 @@ def headline(history: History) -> tuple[str, Tone]:
     return text, TONES[result.verdict]
 
 
-def sentence(result: Result) -> str:
-    """The command line's own."""
+def sentence(record: Record) -> str:
+    """The command line's own, unless that would say that a stopped campaign goes on."""
+    result = record.result
+    if record.state == "stopped":
+        return f"The campaign ended during its {record.progress.phase}, after {words.count(runs_told(record), 'run')}."
     text = result.sentence().removeprefix(f"{result.verdict}: ")
     return text if text.startswith("budget.") else text[:1].upper() + text[1:]
 
@@ -96,14 +99,14 @@ def setting(record: Record) -> Section | None:
     for knob_name, knob in knobs.items():
         value, before = shown.get(knob_name), stock.get(knob_name)
         tone: Tone = "quiet" if value == before or rejected else "good" if result.verdict == "improved" else ""
-        values = [Cell(words.value(value), tone=tone), *([words.value(before)] if beside else [])]
+        values: Row = [Cell(words.value(value), tone=tone), *([words.value(before)] if beside else [])]
         rows.append([knob_name, *values, _scale(knob, value, before)])
     header = ["Knob", name, *(["Stock"] if beside else []), "Range (● setting, ○ stock)" if beside else "Range"]
     changed = sum(shown.get(knob_name) != stock.get(knob_name) for knob_name in knobs)
     intro = {
         "Stock": "Nothing that was tried is known to be better than stock.",
-        "Rejected": "This was the nearest miss. Do not ship it.",
-        "New": "These values were confirmed in fresh runs.",
+        "Rejected": "This finalist was rejected: do not ship it.",
+        "New": "This setting was confirmed in fresh runs.",
         "Best so far": "The search ranks this setting first. Fresh runs have not confirmed it.",
     }[name]
     if beside:
@@ -167,7 +170,7 @@ def _limits(record: Record) -> Tile | None:
 def _effort(record: Record) -> Tile:
     counts, progress = record.counts, record.progress
     notes = [f"in {duration(progress.elapsed)}"]
-    notes += [f"{duration(progress.seconds_left)} left"] if progress.seconds_left else []
+    notes += [f"{duration(progress.seconds_left)} left"] if progress.seconds_left and record.state == "running" else []
     notes += [f"{counts['failed']:,} failed"] if counts["failed"] else []
     notes += [words.count(counts["faults"], "bench fault")] if counts["faults"] else []
     return Tile("Runs", f"{runs_told(record):,}", ", ".join(notes))

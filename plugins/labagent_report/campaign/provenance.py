@@ -14,7 +14,7 @@ def section(record: Record) -> Section:
             identity = device.identity
             details = "; ".join(f"{key}: {value}" for key, value in identity.details.items())
             part = identity.part or ", ".join(sorted(parts))
-            texts = [
+            texts: Row = [
                 Cell(identity.id or words.NOTHING, details),
                 identity.build or words.NOTHING,
                 part or words.NOTHING,

@@ -136,7 +136,7 @@ def _cloud(history: History, x: Floats, within: Flags) -> list[Json]:
     trials, has_limits = history.trials, bool(history.goal.limits)
     drawn = plots.thinned(np.flatnonzero(np.isfinite(x) & np.isfinite(trials.objective)))
     kinds = (
-        (drawn[~within[drawn]], plots.ORANGE, "x-thin-open", "Breaks a limit"),
+        (drawn[~within[drawn]], plots.ORANGE, "x", "Breaks a limit"),
         (drawn[within[drawn]], plots.SKY, "circle", "Within limits" if has_limits else "Tried"),
     )
     return [

@@ -48,12 +48,11 @@ class State:
     def _restore_alert(self) -> Alert | None:
         if not self.restore_is_due:
             return None
-        cause = self.message if self.ending == "restore-failed" else ""
-        if self.changed:
-            remedy = f"Still changed: {listing(self.changed)}. Run `labagent restore {self.record.folder}`."
+        if self.ending == "restore-failed":
+            text = self.message.removeprefix("A DEVICE COULD NOT BE PUT BACK:").strip()
         else:
-            remedy = "Check the bench before anyone uses it."
-        return Alert("A device was not put back", f"{cause}\n{remedy}".strip(), "bad")
+            text = f"Still changed: {listing(self.changed)}. Run `labagent restore {self.record.folder}`."
+        return Alert("A DEVICE WAS NOT PUT BACK", text, "bad")
 
     def _ending_alert(self) -> Alert | None:
         resume = "`labagent run` with the same file and folder resumes it."

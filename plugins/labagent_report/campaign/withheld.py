@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
-from labagent.driver import Device
+from labagent.driver import Device, Identity
+from labagent.journal import Event
 from labagent.record import Record
-from labagent.schema import rebuild
 
 HIDDEN = "[hidden]"
 SHORTEST_SECRET = 4  # a value such as "1" would blank out half of every message
@@ -29,6 +29,14 @@ def without_secrets(record: Record) -> Record:
             return list(map(clean, content))
         return pattern.sub(HIDDEN, content) if spellings and isinstance(content, str) else content
 
+    def clean_device(device: Device) -> Device:
+        return replace(device, identity=Identity(**clean(asdict(device.identity))), bindings={}, snapshot={})
+
+    def clean_event(event: Event) -> Event:
+        """An ending begins with its kind, which must stay legible whatever the values are."""
+        kind, colon, _ = event.message.partition(": ") if event.kind == "end" else ("", "", "")
+        return replace(event, message=kind + colon + clean(event.message.removeprefix(kind + colon)))
+
     # TOML has many ways to write a value, and a comment may hold an old one: such a file is shown as parsed.
     if not text or re.search(r"\benv\b", text) or any(_env_values(table)):
         text = json.dumps(clean(_without_env(table)), indent=2, ensure_ascii=False)
@@ -38,15 +46,11 @@ def without_secrets(record: Record) -> Record:
         record,
         campaign_text=text,
         progress=replace(record.progress, result=replace(record.result, why=clean(record.result.why))),
-        benches=rebuild(
-            dict[str, dict[str, Device]],
-            {
-                bench: {name: clean(asdict(each)) for name, each in found.items()}
-                for bench, found in record.benches.items()
-            },
-        ),
+        benches={
+            bench: {name: clean_device(each) for name, each in found.items()} for bench, found in record.benches.items()
+        },
         runs=[replace(run, why=clean(run.why)) if run.why else run for run in record.runs],
-        events=[replace(event, message=clean(event.message)) for event in record.events],
+        events=list(map(clean_event, record.events)),
     )
 
 
