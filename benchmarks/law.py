@@ -16,6 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow.csv
 from threadpoolctl import threadpool_limits
 
 from benchmarks.law_devices import DEVICES, Truth, scenes_of
@@ -26,7 +27,7 @@ from labagent.law.search import monte_carlo
 from labagent.space import Space
 
 CASES, POOLED_CASES = 24, 16
-NEW_PARTS, RUNS = 20, 40
+RUNS = 40
 TIMING_LOOP = """
 #include <stdio.h>
 #include <time.h>
@@ -47,11 +48,11 @@ def train(options):
         data = data.select(data.part == 0)
     with tempfile.TemporaryDirectory() as folder:
         table = data.inputs.assign(**{data.target_name: data.target, "part": np.array(data.parts)[data.part]})
-        table.round(6).to_csv(csv := Path(folder, "data.csv"), index=False)
+        pyarrow.csv.write_csv(pyarrow.table(table.round(6)), csv := Path(folder, "data.csv"))
         command = [sys.executable, "-m", "labagent", "law", "train", csv, "--out", options.law, "--part", "part"]
         command += ["--target", data.target_name, "--knobs", ",".join(data.knobs)]
         command += ["--conditions", ",".join(data.conditions), *["--minimize"] * data.minimize]
-        command += ["--unknown", options.unknown, "--jobs", "1"]
+        command += ["--unknown", options.unknown, "--jobs", "1", "--effort", options.effort]
         started = time.monotonic()
         subprocess.run(command, check=True)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -95,10 +96,10 @@ def _lost(law, truth, subject, cases):
 
 
 def new(options):
-    truth = Truth(DEVICES[options.device], [f"new {number}" for number in range(NEW_PARTS)])
+    truth = Truth(DEVICES[options.device], [f"new {number}" for number in range(options.parts)])
     tuners = {"law": _by_study, "auto": _by_study, "Optuna GP": _by_optuna}
     curves = {name: [] for name in tuners}
-    for number, case in enumerate(truth.cases(NEW_PARTS)):
+    for number, case in enumerate(truth.cases(options.parts)):
         subject = Subject("", (number,))
         best = truth.optima(subject, [case])[0]
         for name, tuner in tuners.items():
@@ -111,13 +112,13 @@ def new(options):
             settings = list(tuner(truth.data, case, measure, number, optimizer))
             curves[name].append(best - truth.merits(subject, settings, [case] * RUNS))
     marks = [1, 4, 8, 16, RUNS]
-    print(f"Mean (median) merit lost on {NEW_PARTS} new parts, after so many measurements:\n")
+    print(f"Mean (median) merit lost on {options.parts} new parts, after so many measurements:\n")
     print("| Optimizer | " + " | ".join(map(str, marks)) + " |\n" + "|---" * (len(marks) + 1) + "|")
     for name, lost in curves.items():
         cells = (f"{np.mean(lost, axis=0)[mark - 1]:.3f} ({np.median(lost, axis=0)[mark - 1]:.3f})" for mark in marks)
         print(f"| {name} | " + " | ".join(cells) + " |")
     wins = (np.array(curves["law"])[:, 7] <= np.array(curves["Optuna GP"])[:, -1]).sum()
-    print(f"\nThe law after 8 is at least as good as Optuna after {RUNS} on {wins} of {NEW_PARTS} parts.")
+    print(f"\nThe law after 8 is at least as good as Optuna after {RUNS} on {wins} of {options.parts} parts.")
     if options.plot:
         _plot_curves(curves, options.plot)
 
@@ -208,8 +209,10 @@ if __name__ == "__main__":
     parser.add_argument("device", choices=DEVICES)
     parser.add_argument("law", type=Path)
     parser.add_argument("--rows", type=int, default=900_000, help="of all parts together")
+    parser.add_argument("--parts", type=int, default=20, help="how many new ones to tune")
     parser.add_argument("--one-part", action="store_true", help="keep only the first part's rows")
     parser.add_argument("--unknown", default="", help="conditions that the law is never told")
+    parser.add_argument("--effort", default="1")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     with threadpool_limits(1):

@@ -36,8 +36,6 @@ def tables(options):
         cells = [_against_best(data, law()) for law in (whole, partial)]
         best_seen = fifth.target.min() / data.target.min()
         print(f"| {name} | {len(data):,} | {' | '.join(cells)} | {best_seen:.3f} |", flush=True)
-    if options.laws_only:
-        return
     plan = Plan(protocol=replace(Protocol.quick(1), rows=options.rows, monte_carlo_trials=2), jobs=options.jobs)
     scores = {name: {score.model: score for score in compare(data, plan).ranking} for name, data in datasets.items()}
     print("\nPick score (test R²):\n\n| Model | " + " | ".join(scores) + " |\n" + "|---" * (len(scores) + 1) + "|")
@@ -105,7 +103,6 @@ if __name__ == "__main__":
     parser.add_argument("command", choices=commands)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--rows", type=int, default=10_000, help="the most rows of a table to fit")
-    parser.add_argument("--laws-only", action="store_true")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()

@@ -51,6 +51,8 @@ def train(
     from labagent.tables.dataset import load_dataset
 
     _check_destination(out)
+    if not target:
+        _refuse_limits(data)
     found = read_recommendation(comparison) if comparison else None
     model = model or (found.model if found else SHARED)
     options = Options(
@@ -133,6 +135,21 @@ def _check_destination(out: Path) -> None:
             Law.load(out)
     except (InputError, OSError) as error:
         raise InputError(f"--out: {error}. It is left as it is: choose another name, or remove it") from None
+
+
+def _refuse_limits(sources: list[Path]) -> None:
+    """A law that served the objective alone would break them."""
+    from labagent.record import Record
+
+    for folder in filter(Path.is_dir, sources):
+        if limits := (goal := Record.load(folder, with_runs=False).problem.goal).limits:
+            penalty = f"10 * max(0, ({limits[0].small.text}) - ({limits[0].large.text}))"
+            objective = goal.objective.text
+            example = f'"({objective}) + {penalty}" --minimize' if goal.minimize else f'"({objective}) - {penalty}"'
+            raise InputError(
+                f"{folder}: its goal has limits, and a law serves one figure. Give that as --target: the objective "
+                f"alone, or with a weighted penalty for each limit, as in --target {example}"
+            )
 
 
 def _summary(training: "Training") -> str:

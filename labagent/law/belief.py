@@ -14,6 +14,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import softmax
 
 from labagent.knob import Floats
+from labagent.surrogates.network import Singles
 from labagent.surrogates.shared import SharedNetwork
 
 WAVES = 256
@@ -44,7 +45,7 @@ SCENARIOS = (
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Places:
     """Runs as the network sees them, and as the residual does."""
 
     points: Floats
@@ -81,7 +82,7 @@ class Prior:
         """Random Fourier features: with standard normal weights they give a Gaussian process of variance 1."""
         return np.asarray(np.sqrt(2 / WAVES) * np.cos(features @ self.frequencies + self.phases))
 
-    def pairs(self, z: Floats, points: Floats) -> tuple[Floats, np.ndarray]:
+    def pairs(self, z: Floats, points: Floats) -> tuple[Floats, Singles]:
         """Every virtual part at every point, as the network's arguments."""
         traits = (self.mean + z @ self.root.T).astype(np.float32)
         return np.tile(points, (len(z), 1)), np.repeat(traits, len(points), axis=0)
@@ -96,10 +97,10 @@ class Belief:
     weights: Floats
 
     @classmethod
-    def given(cls, prior: Prior, inputs: Inputs, merit: Floats) -> Self:
+    def given(cls, prior: Prior, places: Places, merit: Floats) -> Self:
         """It depends on its arguments alone."""
         rng, readings = np.random.default_rng(1), prior.network.flattening(merit)
-        crowds = [_fit(prior, scenario, inputs, readings, rng) for scenario in SCENARIOS]
+        crowds = [_fit(prior, scenario, places, readings, rng) for scenario in SCENARIOS]
         z, residuals, evidence = map(np.concatenate, zip(*crowds, strict=True))
         # The evidence is approximate, so it is tempered until a crowd remains.
         while 1 / np.square(weights := softmax(evidence)).sum() < FEWEST_EFFECTIVE:
@@ -107,20 +108,20 @@ class Belief:
         kept = np.argsort(-weights)[:KEPT]
         return cls(prior, z[kept], residuals[kept], weights[kept] / weights[kept].sum())
 
-    def merits(self, inputs: Inputs) -> Floats:
+    def merits(self, places: Places) -> Floats:
         """By virtual part and point."""
         network = self.prior.network
-        flat = network.flat(*self.prior.pairs(self.z, inputs.points)).reshape(len(self.z), -1)
-        return network.flattening.undo(flat + self.residuals @ self.prior.waves(inputs.features).T)
+        flat = network.flat(*self.prior.pairs(self.z, places.points)).reshape(len(self.z), -1)
+        return network.flattening.undo(flat + self.residuals @ self.prior.waves(places.features).T)
 
 
 def _fit(
-    prior: Prior, scenario: Scenario, inputs: Inputs, readings: Floats, rng: np.random.Generator
+    prior: Prior, scenario: Scenario, places: Places, readings: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
     """The traits, the residuals and the log evidence of one scenario's virtual parts."""
     noise, waves = (
         scenario.noise * max(prior.network.error, LEAST_NOISE),
-        scenario.residual * prior.waves(inputs.features),
+        scenario.residual * prior.waves(places.features),
     )
     drawn, drawn_residuals = (
         rng.standard_normal((PER_SCENARIO, len(prior.mean))),
@@ -131,7 +132,7 @@ def _fit(
     whiten, unit = solve_triangular(root, np.eye(len(readings)), lower=True), np.eye(len(prior.mean))
 
     def linearised(z: Floats) -> tuple[Floats, Floats, Floats]:
-        flat, slopes = prior.network.flat_with_slopes(*prior.pairs(scenario.spread * z, inputs.points))
+        flat, slopes = prior.network.flat_with_slopes(*prior.pairs(scenario.spread * z, places.points))
         misses = (shaken - flat.reshape(shaken.shape)) @ whiten.T
         jacobian = whiten @ slopes.reshape(*shaken.shape, len(unit)) @ prior.root * scenario.spread
         return misses, jacobian, np.square(misses).sum(axis=1) + np.square(z - drawn).sum(axis=1)

@@ -78,8 +78,8 @@ def _axes(law: Law) -> dict[str, list[dict[str, Any]]]:
         }
         for sensor, start in zip(law.sensors, starts, strict=False)
     ]
-    outputs = {knob: scores.start for knob, scores in zip(menu.scored, menu.scores, strict=True)}
-    outputs |= {knob: menu.positions.start + at for at, knob in enumerate(menu.placed)}
+    outputs = {knob: scores.start for knob, scores in zip(menu.scored.tolist(), menu.scores, strict=True)}
+    outputs |= {knob: menu.positions.start + at for at, knob in enumerate(menu.placed.tolist())}
     knobs = [
         {
             "identifier": identifiers[name],

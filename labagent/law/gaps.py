@@ -39,7 +39,7 @@ class Fenced:
             in_gap = ~np.isin(self.menu.keys(choices), self.measured)
         else:
             flags = _flags(self.menu, choices)
-            in_gap = (flags @ self.never_together.astype(np.float32) * flags).any(axis=1)
+            in_gap = (flags @ self.never_together.astype(np.float32) * flags).sum(axis=1) > 0
         return np.where(in_gap, self.floor, self.surrogate.predict(points, parts))
 
 

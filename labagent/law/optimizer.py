@@ -3,6 +3,7 @@
 import ast
 import contextlib
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -28,7 +29,7 @@ FINALISTS = 3
 
 
 class LawOptions(Table):
-    path: str
+    path: Path
 
 
 class LawOptimizer(Optimizer[LawOptions]):
@@ -121,7 +122,7 @@ class LawOptimizer(Optimizer[LawOptions]):
         runs = [run for run, _ in readings]
         if not self._latest or self._latest[0] != len(self._readings):
             in_force = space.encode([run.knobs if space.objection(run.setting) else run.setting for run in runs])
-            inputs = self._placement.inputs(in_force, np.array([run.case for run in runs], dtype=int))
+            places = self._placement.places(in_force, np.array([run.case for run in runs], dtype=int))
             merits = np.array([merit for _, merit in readings])
-            self._latest = len(self._readings), Belief.given(self._prior, inputs, merits)
+            self._latest = len(self._readings), Belief.given(self._prior, places, merits)
         return Prospects(self.problem, self._placement, self._latest[1], runs, self._failed, self._answers(), rng)

@@ -6,11 +6,12 @@ import numpy as np
 
 from labagent.errors import InputError, suggest
 from labagent.knob import Floats
-from labagent.law.belief import Inputs
+from labagent.law.belief import Places
 from labagent.law.law import Law
 from labagent.problem import Problem
 from labagent.schema import within
 from labagent.space import Setting, Space
+from labagent.surrogates.base import Indices
 
 
 class Placement:
@@ -34,11 +35,11 @@ class Placement:
             self._space.features(np.zeros((1, len(self._space)))).shape[1] + self._case_features.shape[1]
         )
 
-    def inputs(self, points: Floats, cases: Sequence[int] | np.ndarray) -> Inputs:
+    def places(self, points: Floats, cases: Indices) -> Places:
         """For each of the campaign's points, in that row's case."""
         values = self._space.columns(points, list(self._law.knobs))
         knobs = np.column_stack([knob.to_unit(values[name]) for name, knob in self._law.knobs.items()])
-        return Inputs(
+        return Places(
             np.hstack([knobs.clip(0, 1), self._conditions[cases]]),
             np.hstack([self._space.features(points), self._case_features[cases]]),
         )
@@ -49,6 +50,9 @@ class Placement:
 
 
 def _check(law: Law, problem: Problem) -> None:
+    if law.file.target == problem.goal.objective.text and law.file.minimize != problem.goal.minimize:
+        trained = "minimize" if law.file.minimize else "maximize"
+        raise InputError(f"the law was trained to {trained} '{law.file.target}', and the goal is the opposite")
     for name in sorted(problem.knobs.keys() - law.knobs.keys()):
         raise InputError(f"the law has no knob '{name}'; {suggest(name, law.knobs)}")
     for name in sorted(law.knobs.keys() - problem.knobs.keys()):

@@ -65,7 +65,7 @@ class Menu:
 
     def place(self, positions: NDArray[np.floating]) -> Indices:
         sizes = self.sizes[self.placed]
-        return np.minimum(np.maximum((positions + 0.5) * sizes, 0), sizes - 1).astype(np.intp)
+        return np.asarray(np.minimum(np.maximum((positions + 0.5) * sizes, 0), sizes - 1), dtype=np.intp)
 
     def setting(self, choice: Indices) -> Setting:
         return {name: values[level] for (name, values), level in zip(self.levels.items(), choice.tolist(), strict=True)}
@@ -75,7 +75,7 @@ class Menu:
 
     def points(self, choices: Indices) -> Floats:
         """Where the choices lie in the unit cube."""
-        return np.concatenate(self._units)[choices + np.cumsum(self.sizes) - self.sizes]
+        return np.asarray(np.concatenate(self._units)[choices + np.cumsum(self.sizes) - self.sizes])
 
     def nearest(self, points: Floats) -> Indices:
         """The choices for points whose first columns are the knobs'."""

@@ -103,8 +103,8 @@ class Prospects:
         points = np.array([point for key, point in fresh.items() if key not in self._seen])
         if len(points):
             self._seen |= fresh.keys()
-            inputs = self._placement.inputs(np.tile(points, (len(self._cases), 1)), np.repeat(self._cases, len(points)))
-            merits = self._belief.merits(inputs).reshape(-1, len(self._cases), len(points)).swapaxes(0, 1)
+            places = self._placement.places(np.tile(points, (len(self._cases), 1)), np.repeat(self._cases, len(points)))
+            merits = self._belief.merits(places).reshape(-1, len(self._cases), len(points)).swapaxes(0, 1)
             self._points, self._merits = np.vstack([self._points, points]), np.dstack([self._merits, merits])
 
     @staticmethod

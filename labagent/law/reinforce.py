@@ -88,7 +88,8 @@ class Learner:
         tape: Tape = []
         error = _chances(self.arena.menu, self.policy(inputs, tape)) - wanted
         error[:, self.arena.menu.positions] *= POSITION_WEIGHT
-        return self.policy.backward(tape, error * (weight / len(inputs)))[0]
+        error *= weight / len(inputs)
+        return self.policy.backward(tape, error)[0]
 
     def _policy_gradient(self, known: Known, remaining: float) -> list[Singles]:
         arena, menu = self.arena, self.arena.menu

@@ -48,11 +48,12 @@ class Flattening:
         return cls(top, (top - middle) / 2 or top - floor or 1.0, floor)
 
     def __call__(self, merit: Floats) -> Floats:
-        return np.arcsinh(np.minimum(rise := (merit - self.top) / self.width, 0)) + np.maximum(rise, 0)
+        rise = (merit - self.top) / self.width
+        return np.arcsinh(np.minimum(rise, 0)) + np.maximum(rise, 0)
 
     def undo(self, flat: Floats) -> Floats:
         low = np.clip(flat, self(np.array(self.floor)), 0)
-        return self.top + self.width * (np.sinh(low) + np.maximum(flat, 0))
+        return np.asarray(self.top + self.width * (np.sinh(low) + np.maximum(flat, 0)))
 
 
 def peak_weights(merit: Floats) -> Floats:

@@ -96,7 +96,7 @@ class Soap:
         unbiased = rate * (1 - VARIANCE_MEMORY**self.steps) ** 0.5 / (1 - MOMENTUM**self.steps)
         back = {axis: basis.T for axis, basis in self.bases.items()}
         self.matrix *= 1 - rate * decay
-        self.matrix -= unbiased * _turned(self.mean / (np.sqrt(self.variance) + 1e-8), back)
+        self.matrix -= unbiased * _turned(np.divide(self.mean, np.sqrt(self.variance) + 1e-8), back)
 
     def _rotate(self) -> None:
         for axis, spread in self.spreads.items():

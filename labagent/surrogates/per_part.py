@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from labagent.errors import InputError
@@ -39,7 +40,7 @@ class PerPart:
         for part in np.unique(rows.parts).tolist():
             own = rows.on_part(part)
             inputs = surrogate.inputs(own.points)
-            estimator = surrogate.estimators[part] = kind.build(Job(*inputs.shape, seed, epochs), **chosen)
+            estimator = surrogate.estimators[part] = kind.build(Job(len(own), inputs.shape[1], seed, epochs), **chosen)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)  # the epochs are capped on purpose
                 estimator.fit(inputs, own.merit)
@@ -51,7 +52,7 @@ class PerPart:
             merit[parts == part] = self.estimators[part].predict(inputs[parts == part])
         return merit
 
-    def inputs(self, points: Floats) -> np.ndarray:
+    def inputs(self, points: Floats) -> NDArray[np.floating]:
         if not self.scaled:
             points = points.copy()
             for column, axis in zip(points.T, self.axes.knobs.values(), strict=True):

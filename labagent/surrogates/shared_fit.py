@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labagent.knob import Floats
 from labagent.surrogates.base import Flattening, Progress, Surrogate, peak_weights, quiet
 from labagent.surrogates.network import Network, Soap, Tape, schedule
 from labagent.surrogates.rows import Rows
@@ -34,7 +35,7 @@ def fit_shared(rows: Rows, seed: int = 0, effort: float = 1.0, progress: Progres
     rng = np.random.default_rng(seed)
     steps = max(round(effort * np.clip(len(rows) / 15, 800, MAX_STEPS)), 100)
     train, test = rows.split(rng, TRIAL_ROWS)
-    trials = []
+    trials: list[tuple[float, bool, float]] = []
     for quirks, decay in itertools.product((False, True), DECAYS):
         progress("Sizing the surrogate", 0.05 * len(trials))
         trial = _fit(train, Recipe(quirks, decay, min(steps, TRIAL_STEPS)), rng, quiet)
@@ -90,7 +91,7 @@ def _member(inputs: Inputs, widths: list[int], mean: float, rng: np.random.Gener
     return member
 
 
-def _chances(rows: Rows) -> np.ndarray:
+def _chances(rows: Rows) -> Floats:
     """Cumulative chances of drawing each row. Each part's peak is favoured, as far as rows can be spared."""
     weights = np.empty(len(rows))
     for part in np.unique(rows.parts):

@@ -60,7 +60,7 @@ class _Tuner:
 
     def auto(self, trials: int) -> list[Setting]:
         knobs = {name: knob.model_dump(exclude_defaults=True) for name, knob in kind_of(self.model).search.items()}
-        tried = []
+        tried: list[tuple[float, Setting]] = []
         with Study({"seed": self.seed, "knobs": knobs, "goal": {"minimize": "error"}}) as study:
             while len(tried) < trials and (run := study.ask()):
                 tried.append((self.error(run.knobs), run.knobs))

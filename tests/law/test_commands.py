@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shlex
 import shutil
 
 import pytest
@@ -61,6 +62,24 @@ def test_from_campaign_folders_with_their_rules(tmp_path):
     law = Law.load(tmp_path / "a.law")
     assert law(part="left") == {"a": 6, "b": pytest.approx(0.2, abs=0.1)}
     assert law() == {"a": 6, "b": pytest.approx(0.5, abs=0.1)}
+
+
+def test_a_campaigns_limits_are_not_dropped_silently_and_the_suggested_target_keeps_them(tmp_path):
+    problem = {
+        "knobs": {"a": {"low": 0, "high": 9}},
+        "goal": {"minimize": "power", "limits": ["time <= 4"]},
+        "conditions": {"load": {"low": 0.0, "high": 0.5}},
+        "optimizer": {"name": "random"},
+    }
+    with Study(problem, tmp_path / "run") as study:
+        for _ in range(100):
+            run = study.ask()
+            study.tell(run, {"power": run.knobs["a"], "time": 9 - run.knobs["a"]})
+    command = ["law", "train", tmp_path / "run", "--effort", "0.1", "--out", tmp_path / "a.law"]
+    with pytest.raises(InputError, match="its goal has limits") as refusal:
+        labagent(*command)
+    labagent(*command, *shlex.split(str(refusal.value).partition("as in ")[2]))
+    assert Law.load(tmp_path / "a.law")() == {"a": 5}
 
 
 def test_a_comparisons_recommendation_is_used(table, tmp_path):

@@ -16,7 +16,7 @@ def problem(chip_law_path):
         "knobs": KNOBS,
         "conditions": {name: {"values": [value]} for name, value in CASE.items()},
         "goal": {"maximize": "y"},
-        "optimizer": {"name": "law", "path": str(chip_law_path)},
+        "optimizer": {"name": "law", "path": chip_law_path},
     }
 
 
@@ -124,6 +124,7 @@ def test_a_minimised_target_with_every_kind_of_knob(regulator_trained, tmp_path)
     [
         ({"conditions": {"c1": {"low": -1.0, "high": 2.0}}}, "conditions.c1: c1 = 2.0 is outside the trained range"),
         ({"knobs": KNOBS | {"t8": {"low": 0, "high": 1}}}, "the law has no knob 't8'"),
+        ({"goal": {"minimize": "y"}}, "trained to maximize 'y'"),
         ({"knobs": {"t1": KNOBS["t1"]}}, "the law sets 't2'"),
         ({"knobs": KNOBS | {"t1": {"values": ["low", "high"]}}}, "knobs.t1: the law knows only"),
         ({"optimizer": {"name": "law", "path": "absent.law"}}, "optimizer.path: .*absent.law: cannot be read"),

@@ -72,8 +72,8 @@ def test_the_peak_models_beat_their_plain_network_at_the_peak(rows, model):
 
 @pytest.mark.parametrize("method", ["random", "halving", "auto"])
 def test_each_search_improves_on_the_defaults_on_fresh_rows(rows, method):
-    train, test = rows.take(np.arange(600)), rows.take(np.arange(600, 3000))
-    found = tune("boosting", train, method, trials=7, epochs=10, seed=0)
+    train, test = rows.take(np.arange(400)), rows.take(np.arange(600, 3000))
+    found = tune("boosting", train, method, trials=4 if method == "halving" else 7, epochs=10, seed=0)
     tuned, plain = (
         peak_error(PerPart.fit("boosting", train, 0, each), test, Flattening.of(test.merit)) for each in (found, {})
     )

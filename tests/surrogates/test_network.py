@@ -49,7 +49,7 @@ def test_only_a_faulty_part_is_unlike_the_rest(fault):
     if fault == "dead":
         data.target[own] = np.random.default_rng(0).permutation(data.target[own])
     if fault == "miswired":
-        data.inputs.loc[own, "frequency"] = 200 * 4000 / data.inputs["frequency"][own]
+        data.inputs.loc[own, "trim"] = data.inputs["trim"][own] ^ 64
     if fault == "noisy":
         data.target[own] *= np.random.default_rng(0).lognormal(0, 0.15, own.sum())
     rows = Rows.of(data)
