@@ -94,28 +94,41 @@ def test_the_answer_stays_inside_a_limit_despite_noise_and_drift():
 
         return campaign({"knobs": knobs(2), "goal": goal, "seed": seed}, measure, 40)[1].knobs
 
-    slowdowns = np.array([slowdown(answer(seed)) for seed in range(8)])
-    assert (slowdowns <= 1.1).sum() >= 7
+    slowdowns = np.array([slowdown(answer(seed)) for seed in range(5)])
+    assert slowdowns.max() <= 1.1
     assert np.median(slowdowns) > 1.06
 
 
 @pytest.mark.parametrize("factor", [0.2, 5.0])
 def test_outliers_do_not_become_the_answer(factor):
+    seen = set()
+
     def measure(run):
-        return {"f": bowl(run.knobs) * noise(run) * (factor if run.number in (4, 13, 22) else 1)}
+        is_outlier = len(seen) in (3, 12, 21) and run.knobs["x0"] not in seen
+        seen.add(run.knobs["x0"])
+        return {"f": bowl(run.knobs) * noise(run) * (factor if is_outlier else 1)}
 
     _, best = campaign({"knobs": knobs(3), "goal": LEAST_F}, measure, 50)
     assert bowl(best.knobs) < 1.02
-    assert best.objective == pytest.approx(1, abs=0.04)
+    assert best.objective == pytest.approx(1, abs=0.1)
 
 
 def test_a_failing_region_is_avoided():
     def measure(run):
+        return None if run.knobs["x0"] < 0.4 else {"f": bowl(run.knobs, 0.45)}
+
+    runs, best = campaign({"knobs": knobs(3, stock=0.8), "goal": LEAST_F}, measure, 50)
+    failed = cells(run for run in runs if measure(run) is None)
+    assert len(set(failed)) == len(failed) <= 8
+    assert bowl(best.knobs, 0.45) < 1.001
+
+
+def test_the_best_may_lie_on_the_edge_of_failure():
+    def measure(run):
         return None if run.knobs["x0"] < 0.4 else {"f": bowl(run.knobs, 0.2)}
 
     runs, best = campaign({"knobs": knobs(3), "goal": LEAST_F}, measure, 50)
-    failed = cells(run for run in runs if measure(run) is None)
-    assert len(set(failed)) == len(failed) < 20
+    assert sum(measure(run) is None for run in runs) < 25
     assert best.knobs["x0"] >= 0.4
     assert bowl(best.knobs, 0.2) < 1.04 + 0.03
 

@@ -27,7 +27,7 @@ class CaseCosts:
         """For each case, from 1 if it costs nothing to reach, to 0 if it is too early to go there."""
         costs = self.costs(request)
         if not costs.any() or costs.all():
-            return 1 / (1 + costs - costs.min())
+            return np.asarray(1 / (1 + costs - costs.min()))
         cases = history.case[history.bench == history.benches.get(request.bench)]
         away = np.flatnonzero(costs[cases])
         dwelt = len(cases) - (away[-1] + 1 if len(away) else 0)

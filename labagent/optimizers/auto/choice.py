@@ -1,6 +1,6 @@
 """The next run: a new setting, a further case of one that is still in the running, or a deliberate repeat."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from labagent.knob import Floats
 from labagent.optimizers.auto.candidates import Candidates
 from labagent.optimizers.auto.coverage import Coverage
-from labagent.optimizers.auto.model import Model
 from labagent.optimizers.auto.outlook import Outlook
 from labagent.optimizers.auto.standings import Standings
 from labagent.optimizers.base import Request
@@ -16,15 +15,15 @@ from labagent.optimizers.base import Request
 RULED_OUT = 0.01  # a setting with less chance than this of being the best is not run again
 MOST_REPEATS = 6  # runs of one setting in one case
 QUICK_CHECK = 8  # cases; a favourite that owes more gets only every other run
-NOISE_CHECK_RUNS = 12
+NOISE_CHECK_RUNS = 12  # if nothing has been repeated by then, the favourite is
 SUSPICIOUS = 3.0  # standard deviations better than the other readings predict
 SETTLING_RUNS = 3  # before a reading is suspected, its neighbours get a chance to bear it out
-# With few runs per knob, everything far off looks promising and little is; with many, the model is too sure.
-LEAST_DARING, DARING_GROWTH, MOST_DARING = 0.6, 0.15, 1.6
+# Uncertainty is scaled up as runs per knob accumulate, because the model then grows too sure of itself.
+LEAST_DARING, DARING_GROWTH, MOST_DARING = 0.9, 0.1, 1.5
 CLOSE_CALL = 0.1  # a chance of rejection
-FAVOURITE_READINGS, STOCK_READINGS = 2, 4
+FAVOURITE_READINGS, STOCK_READINGS = 2, 4  # in the case of a close call
 LEADERS = 5
-SHORT_LIST = 8
+SHORT_LIST = 8  # new settings whose cases are weighed one by one
 CANDIDATES = 200  # a round, for a single case
 
 
@@ -37,9 +36,8 @@ class Option(NamedTuple):
 class Choice:
     """`appeal` weighs the cases; see `CaseCosts`."""
 
-    def __init__(
-        self, model: Model, standings: Standings, coverage: Coverage, request: Request, appeal: Floats
-    ) -> None:
+    def __init__(self, standings: Standings, coverage: Coverage, request: Request, appeal: Floats) -> None:
+        model = standings.model
         self._standings, self._coverage, self._request, self._appeal = standings, coverage, request, appeal
         self._history = model.history
         self._bench = model.history.benches.get(request.bench)
@@ -50,10 +48,10 @@ class Choice:
         if request.pending:
             self._expect_pending()
 
-    def best(self, candidates: Candidates, tips: Floats) -> Option | None:
+    def best(self, candidates: Candidates) -> Option | None:
         if option := self._check_favourite() or self._settle_close_call() or self._repeat_favourite():
             return option
-        options = [option for option in (self._revisit(), self._newcomer(candidates, tips)) if option]
+        options = [option for option in (self._revisit(), self._newcomer(candidates)) if option]
         return max(options, key=lambda option: option.score, default=None)
 
     def _expect_pending(self) -> None:
@@ -65,16 +63,16 @@ class Choice:
         losses = [*pending.loss[pending.weakest >= 0.5], *([] if self._best is None else [self._best])]
         self._best = min(losses, default=None)
 
-    def _newcomer(self, candidates: Candidates, tips: Floats) -> Option | None:
+    def _newcomer(self, candidates: Candidates) -> Option | None:
         rng, history = self._request.rng, self._history
-        leaders = np.vstack([history.points[self._standings.settings[self._standings.order[:LEADERS]]], tips])
+        leaders = history.points[self._standings.settings[self._standings.order[:LEADERS]]]
         count = int(CANDIDATES / self._model.terrain.case_count**0.4)
         points, scores = candidates.search(self._score_new, leaders, count, rng)
         if not len(points) or scores[0] == -np.inf:
             points = candidates.remaining(self._coverage.is_new, count, rng)
         else:
             points = points[:SHORT_LIST][scores[:SHORT_LIST] > -np.inf]
-        return self._pick(Outlook(self._model, points, daring=self._daring), True) if len(points) else None
+        return self._pick(Outlook(self._model, points, daring=self._daring)) if len(points) else None
 
     def _score_new(self, points: Floats) -> Floats:
         scores = np.full(len(points), -np.inf)
@@ -94,7 +92,8 @@ class Choice:
         is_ending = runs_left is not None and runs_left <= is_owed.sum() + 1
         if not is_ending and is_owed.sum() > QUICK_CHECK and self._request.rng.random() < 0.5:
             return None
-        return self._pick(self._known, (np.arange(len(self._runs)) == first)[:, None] & is_owed)
+        rows = standings.order[:1]
+        return self._pick(Outlook(self._model, self._known.points[rows], standings.settings[rows]), is_owed)
 
     def _settle_close_call(self) -> Option | None:
         """Where noise may hide that the favourite breaks a limit, read it again, and the stock in that limit."""
@@ -123,17 +122,20 @@ class Choice:
     def _revisit(self) -> Option | None:
         outlook = self._known
         chance = np.exp(outlook.log_feasible) * (1 if self._best is None else outlook.chance_to_beat(self._best))
-        is_open = (chance >= RULED_OUT)[:, None] & (self._runs < (MOST_REPEATS if self._history.noisy else 1))
-        return self._pick(outlook, is_open)
+        is_open = self._runs < (MOST_REPEATS if self._history.noisy else 1)
+        rows = np.flatnonzero((chance >= RULED_OUT) & is_open.any(axis=1))
+        if not len(rows):
+            return None
+        contenders = Outlook(self._model, outlook.points[rows], self._standings.settings[rows], self._daring)
+        # Having passed some cases, a setting is fewer runs from being proved than a new one is.
+        is_owed = self._runs[rows] == 0
+        head_start = np.sqrt(is_owed.shape[1] / np.maximum(is_owed.sum(axis=1, keepdims=True), 1))
+        return self._pick(contenders, np.where(is_owed, head_start, is_open[rows]))
 
-    def _pick(self, outlook: Outlook, is_open: NDArray[np.bool_] | bool) -> Option | None:
-        scores = self._scores(outlook, is_open)
-        row, case = np.unravel_index(np.argmax(scores), scores.shape)
-        return Option(scores[row, case], outlook.points[row], int(case)) if scores[row, case] > -np.inf else None
-
-    def _scores(self, outlook: Outlook, is_open: NDArray[np.bool_] | bool) -> Floats:
-        """The log of the expected feasible improvement, times how much of it a run would settle: [setting, case]."""
-        promise = outlook.promise(self._best)
+    def _pick(self, outlook: Outlook, weights: NDArray[Any] | float = 1.0) -> Option | None:
+        """The greatest expected feasible improvement, times how much of it a run would settle, times `weights`."""
         useful = outlook.usefulness(np.inf if self._best is None else self._best, self._bench) + 1e-12
         with np.errstate(divide="ignore"):
-            return np.asarray(promise[:, None] + np.log(useful * self._appeal * is_open))
+            scores = outlook.promise(self._best)[:, None] + np.log(useful * self._appeal * weights)
+        row, case = np.unravel_index(np.argmax(scores), scores.shape)
+        return Option(scores[row, case], outlook.points[row], int(case)) if scores[row, case] > -np.inf else None

@@ -26,7 +26,7 @@ class Coverage:
 
     def is_new(self, points: Floats) -> NDArray[np.bool_]:
         is_free = np.array([key not in self._taken for key in self._history.keys(points)], dtype=bool)
-        return is_free & (self._history.find(points) < 0)
+        return np.asarray(is_free & (self._history.find(points) < 0))
 
     def runs(self, settings: Ints) -> Floats:
         """How often each has been run: [setting, case]. Infinite where one is pending, or is the study's to issue."""

@@ -140,7 +140,7 @@ def fit(sample: Sample, prior: Prior, start: Floats, steps: int) -> Floats:
             return 1e9, causes
         return process.loss(), process.gradient()
 
-    options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5, "gtol": 0.05}
+    options: Any = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5, "gtol": 0.05}
     return np.asarray(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x)
 
 

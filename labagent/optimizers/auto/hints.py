@@ -45,13 +45,17 @@ class Hints:
             hinted[:, :, index] = self._expected(index, features.points, shift)
         return hinted - self._offsets
 
-    def refined_shifts(self, process: gp.Process) -> Floats:
-        """One Gauss-Newton step toward the shifts that leave the process least to explain."""
+    def refined_shifts(self, process: gp.Process) -> tuple[Floats, float]:
+        """One Gauss-Newton step toward the shifts that leave the process least to explain.
+
+        Also their price: how much they must lower its loss to be likelier than no shifts at all.
+        """
         slopes = np.hstack([self._slopes(index, process) for index in range(len(self._models))])
         shifts, weighted = self._shifts.ravel(), slopes.T @ process.precision
         curvature = weighted @ slopes + np.eye(len(shifts)) / SHIFT**2
         step = np.linalg.solve(curvature, weighted @ process.residuals - shifts / SHIFT**2)
-        return np.asarray(shifts + np.clip(step, -SHIFT, SHIFT))
+        shifts = shifts + np.clip(step, -SHIFT, SHIFT)
+        return shifts, float(shifts @ shifts / SHIFT**2 + np.linalg.slogdet(curvature * SHIFT**2)[1]) / 2
 
     def _slopes(self, index: int, process: gp.Process) -> Floats:
         """Of the prior mean by one model's shifts: [reading, knob]."""

@@ -80,11 +80,12 @@ class History:
 
     def is_usable(self) -> NDArray[np.bool_]:
         """For each row, whether its setting is a point of the space that has never failed."""
-        return (self.setting != ELSEWHERE) & ~np.isin(self.setting, list(self.failed))
+        return ~np.isin(self.setting, [ELSEWHERE, *self.failed])
 
     def ages(self, rows: Ints) -> Floats:
         """How many runs each row's bench has taken since."""
-        return np.array(list(self._clocks.values()), dtype=float)[self.bench[rows]] - self.time[rows]
+        clocks = np.array(list(self._clocks.values()))
+        return np.asarray(clocks[self.bench[rows]] - self.time[rows], dtype=float)
 
     def points_of(self, settings: Ints) -> Floats:
         """NaN for a stock that is elsewhere."""

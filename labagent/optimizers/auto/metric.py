@@ -16,9 +16,8 @@ from labagent.optimizers.auto.kernel import Circumstances
 from labagent.optimizers.auto.scale import Nature, Scale, without_bench_offsets
 from labagent.optimizers.auto.terrain import Terrain
 
-INHERIT = 0.7
-ROOM = 1.0
-SHIFT_STEPS = 2
+INHERIT = 0.7  # how far the priors move toward what earlier campaigns found
+SHIFT_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Forecast:
         """Worse by the doubt left after a run and in confirmation: closer to a limit, a setting is of no use."""
         noise = self.model.noise(self.prediction.mean, None)
         doubt = 1 / (1 / self.prediction.deviation**2 + 1 / noise) + self.model.confirmation_share * noise
-        mean = self.prediction.mean + ROOM * self.model.is_one_sided * np.sqrt(doubt)
+        mean = self.prediction.mean + self.model.is_one_sided * np.sqrt(doubt)
         return replace(self, prediction=replace(self.prediction, mean=mean))
 
     def as_confirmed(self) -> "Forecast":
@@ -78,6 +77,7 @@ class MetricModel:
         self._terrain, self._nature, self._earlier, self.rows = terrain, nature, hints, rows
         self._stock_setting, self._readings = history.stock, readings
         self._settings, cases, is_stock = history.setting[rows], history.case[rows], history.is_stock[rows]
+        self._cells = self._settings * terrain.case_count + cases
         self.is_one_sided = nature.worse != 0
         self.confirmation_share = (1 + nature.is_relative) / max(terrain.problem.budget.pairs, 5)
         """The variance of a confirmation's mean, over that of one reading."""
@@ -107,16 +107,21 @@ class MetricModel:
     def fit(self, fitted: Sequence[float], steps: int) -> Floats:
         """Improve on an earlier fit, which holds the hints' shifts and then the causes of the hyperparameters."""
         shifts, causes = self._split(fitted)
-        hints, process = self._process(shifts, causes)
-        for _ in range(SHIFT_STEPS if self._earlier else 0):
-            shifts = hints.refined_shifts(process)
-            hints, process = self._process(shifts, causes)
+        process = self._process(0 * shifts, causes)[1]
+        if self._earlier:
+            for _ in range(SHIFT_STEPS):
+                hints, shifted = self._process(shifts, causes)
+                shifts, price = hints.refined_shifts(shifted)
+            shifted = self._process(shifts, causes)[1]
+            shifts, process = (shifts, shifted) if shifted.loss() + price < process.loss() else (0 * shifts, process)
         return np.append(shifts, gp.fit(process.sample, self._prior, causes, steps))
 
     def condition(self, fitted: Sequence[float]) -> None:
         """Make it ready to predict."""
         self._hinted, process = self._process(*self._split(fitted))
         self._drift = process.drift()
+        unrefuted = ~np.isin(self._cells, self._cells[process.sample.doubts == 0])
+        self._is_taken_as_read = unrefuted | self._nature.is_repeatable
         self._adopt(process)
 
     def _split(self, fitted: Sequence[float]) -> tuple[Floats, Floats]:
@@ -127,7 +132,7 @@ class MetricModel:
         hints = Hints(self._terrain, self._earlier, self._scale, self._sample, shifts)
         process = gp.Process(replace(self._sample, hints=hints.at_readings), self._prior, causes)
         if self._nature.is_known_noisy:
-            doubts = outliers.doubts(process, self._settings * self._terrain.case_count + self._sample.where.cases)
+            doubts = outliers.doubts(process, self._cells)
             if doubts.any():
                 process = gp.Process(replace(process.sample, doubts=doubts), self._prior, causes)
         return hints, process
@@ -188,10 +193,10 @@ class MetricModel:
         return bool((self._readings == np.rint(self._readings)).all())
 
     def _exact(self, settings: Ints) -> Floats:
+        """The readings that stand for their own setting and case: all if there is no noise, else lone outliers."""
         exact = np.full((len(settings), self._terrain.case_count), np.nan)
-        if self._nature.is_repeatable:
-            asked, rows = np.nonzero(np.equal.outer(settings, self._settings))
-            exact[asked, self._sample.where.cases[rows]] = self._readings[rows]
+        asked, rows = np.nonzero(np.equal.outer(settings, self._settings) & self._is_taken_as_read)
+        exact[asked, self._sample.where.cases[rows]] = self._readings[rows]
         return exact
 
     def _known(self, settings: Ints) -> Floats:

@@ -63,13 +63,12 @@ class Model:
         products = surprises @ surprises.T + UNRELATED_RUNS * np.eye(len(surprises))
         self._correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
 
-    def regression(self, name: str, others: Sequence[str]) -> Floats:
-        """How far a metric's error follows the error of each of the others, all in standard deviations."""
-        places = {metric: place for place, metric in enumerate(self.metrics)}
-        if not places.keys() >= {*others}:
-            return np.zeros(len(others))
-        columns = [places[other] for other in others]
-        return np.linalg.solve(self._correlations[np.ix_(columns, columns)], self._correlations[places[name], columns])
+    def errors(self, names: Sequence[str], steps: Floats) -> dict[str, Floats]:
+        """From independent draws for the named metrics: their joint errors, and what those imply of the others'."""
+        columns = [list(self.metrics).index(name) for name in names]
+        factor = np.linalg.cholesky(self._correlations[np.ix_(columns, columns)])
+        loadings = np.linalg.solve(factor, self._correlations[columns])
+        return dict(zip(self.metrics, loadings.T @ steps.T, strict=True))
 
     def suspicions(self, setting: int, older_than: int) -> Floats:
         """In each case, how surprisingly well this setting has read in any noisy metric, in standard deviations."""

@@ -4,7 +4,7 @@ import logging
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, TypedDict, cast
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -17,7 +17,7 @@ from labagent.optimizers.auto.cases import CaseCosts
 from labagent.optimizers.auto.choice import LEADERS, Choice
 from labagent.optimizers.auto.coverage import Coverage
 from labagent.optimizers.auto.history import History
-from labagent.optimizers.auto.model import Model
+from labagent.optimizers.auto.model import Fit, Model
 from labagent.optimizers.auto.ranking import best_read
 from labagent.optimizers.auto.standings import Standings
 from labagent.optimizers.auto.terrain import Terrain
@@ -26,23 +26,33 @@ from labagent.optimizers.base import Finalist, NoProposal, Optimizer, Proposal, 
 from labagent.problem import Problem
 from labagent.run import Run
 from labagent.schema import Table, within
+from labagent.space import Setting
 
 log = logging.getLogger(__name__)
 
 OPENING_RUNS = 5
-WARM_RUNS = 2
-REFIT_GROWTH, LONGEST_REFIT_GAP = 0.1, 50
+WARM_RUNS = 2  # the most earlier winners that stand in for the opening
+REFIT_GROWTH, LONGEST_REFIT_GAP = 0.1, 50  # the history grows by this share between fits
 FIT_STEPS = 12
 FINALISTS = 5
-NO_FIT: dict[str, Any] = {"runs": 0, "causes": {}}
 
 _thread_pools = cache(ThreadpoolController)
 
 
+class DatedFit(TypedDict):
+    runs: int
+    causes: Fit
+
+
+NO_FIT = DatedFit(runs=0, causes={})
+
+
+def _listed(paths: object) -> object:
+    return paths if isinstance(paths, list | tuple) else [paths]
+
+
 class AutoOptions(Table):
-    warm_start: Annotated[
-        list[Path], BeforeValidator(lambda paths: paths if isinstance(paths, list | tuple) else [paths])
-    ] = []  # noqa: RUF012
+    warm_start: Annotated[list[Path], BeforeValidator(_listed)] = []  # noqa: RUF012
     """Earlier campaign folders, or tables of measurements."""
 
 
@@ -55,15 +65,15 @@ class Auto(Optimizer[AutoOptions]):
         super().__init__(options, problem, baseline)
         self._terrain = Terrain(problem)
         self._history = History(problem)
-        self._candidates = Candidates(problem.space)
         self._case_costs = CaseCosts(problem)
         with within("optimizer.warm_start"), _one_thread():
             self._warm = WarmStart(self._terrain, [problem.base / path.expanduser() for path in options.warm_start])
+        self._candidates = Candidates(problem.space, self._warm.winners)
         self._opening_runs = min(len(options.warm_start), WARM_RUNS) or OPENING_RUNS
         self._fit = NO_FIT
         self._is_confirming = False
         self._leaders: list[int] = []
-        self._latest: tuple[object, Model, Standings] | None = None
+        self._latest: tuple[object, Standings] | None = None
 
     def observe(self, run: Run) -> None:
         self._history.add(run)
@@ -94,12 +104,13 @@ class Auto(Optimizer[AutoOptions]):
         with _one_thread():
             try:
                 fit = self._refitted(self._fit) if self._is_confirming else self._fit
-                return self._judge(fit)[1].finalists(FINALISTS)
+                return self._judge(fit).finalists(FINALISTS)
             except np.linalg.LinAlgError:
                 return list(best_read(self.problem, self._history, FINALISTS).values())
 
     @property
-    def _stock(self) -> Any:
+    def _stock(self) -> Setting | None:
+        """If it is a point of the space."""
         stock = self.baseline.setting
         return stock if stock and self.problem.space.objection(stock) is None else None
 
@@ -111,16 +122,13 @@ class Auto(Optimizer[AutoOptions]):
         fit = _newest([self._fit, *(run.memo.get("fit", NO_FIT) for run in request.pending if _is_ours(run.memo))])
         if (refitted := self._refitted(fit)) is not fit:
             fit = memo["fit"] = refitted
-        model, standings = self._judge(fit)
+        standings = self._judge(fit)
         memo["leaders"] = standings.settings[standings.order[:LEADERS]].tolist()
         unread = np.bincount(history.case[history.worked], minlength=len(appeal)) == 0
         unread[coverage.pending_cases] = False
+        # Cases with no reading come first; a costly change is made early only if nothing is left to do here.
         for weights in (appeal * unread, appeal, 1 / (1 + self._case_costs.costs(request))):
-            if weights.any() and (
-                option := Choice(model, standings, coverage, request, weights).best(
-                    self._candidates, self._warm.winners
-                )
-            ):
+            if weights.any() and (option := Choice(standings, coverage, request, weights).best(self._candidates)):
                 index = history.find(option.point[None])[0]
                 setting = history.settings[index] if index >= 0 else self.problem.space.decode(option.point)
                 return Proposal(setting, option.case, memo)
@@ -145,7 +153,7 @@ class Auto(Optimizer[AutoOptions]):
         runs = np.bincount(np.append(history.case, coverage.pending_cases), minlength=len(appeal))
         return Proposal(space.decode(points[np.argmax(gaps)]), int(np.argmax(appeal / (1 + runs))))
 
-    def _refitted(self, fit: dict[str, Any]) -> dict[str, Any]:
+    def _refitted(self, fit: DatedFit) -> DatedFit:
         """A new fit if enough has been learned since this one."""
         runs = len(self._history)
         if runs - fit["runs"] < min(max(REFIT_GROWTH * fit["runs"], 1), LONGEST_REFIT_GAP):
@@ -155,14 +163,14 @@ class Auto(Optimizer[AutoOptions]):
     def _new_model(self) -> Model:
         return Model(self._terrain, self._history, self._leaders, self._warm.models)
 
-    def _judge(self, fit: dict[str, Any]) -> tuple[Model, Standings]:
-        """Both follow from the history and the fit alone, so keeping the latest changes no answer."""
+    def _judge(self, fit: DatedFit) -> Standings:
+        """They follow from the history and the fit alone, so keeping the latest changes no answer."""
         key = len(self._history), fit["runs"]
         if self._latest is None or self._latest[0] != key:
             model = self._new_model()
             model.condition(fit["causes"])
-            self._latest = key, model, Standings(model)
-        return self._latest[1:]
+            self._latest = key, Standings(model)
+        return self._latest[1]
 
 
 def _one_thread() -> AbstractContextManager[object]:
@@ -174,5 +182,5 @@ def _is_ours(memo: object) -> bool:
     return isinstance(memo, dict) and "leaders" in memo
 
 
-def _newest(fits: list[dict[str, Any]]) -> dict[str, Any]:
+def _newest(fits: list[DatedFit]) -> DatedFit:
     return max(fits, key=lambda fit: fit["runs"])

@@ -9,20 +9,20 @@ from labagent.optimizers.auto.features import Ints
 OUTLIER = 5.0  # standard deviations from what the other readings predict
 MOST_OUTLIERS = 0.1  # of the readings
 SET_ASIDE = 100.0  # an outlier's further variance, in warped units
-LONE = False
 
 
 def doubts(process: gp.Process, cells: Ints) -> Floats:
     """`cells` number each reading's setting and case.
 
-    Only a repeat can contradict a reading: on a rugged device, one that differs from its neighbours is real.
+    A surprisingly good reading may be a discovery, so only a repeat can contradict it. A bad one is set aside
+    until a neighbour bears it out.
     """
     _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
     precision, residuals = process.precision, process.residuals
     is_out = np.zeros(len(cells), dtype=bool)
     for _ in range(1 + int(MOST_OUTLIERS * len(cells))):
         signed = precision @ residuals / np.sqrt(np.maximum(precision.diagonal(), 1e-12))
-        surprises = np.abs(signed) * (((counts[cell] > 1) | (LONE & (signed > 0))) & ~is_out)
+        surprises = np.where(counts[cell] > 1, np.abs(signed), signed * process.sample.is_warped) * ~is_out
         worst = np.argmax(surprises)
         if surprises[worst] < OUTLIER:
             break

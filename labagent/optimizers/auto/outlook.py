@@ -15,7 +15,7 @@ from labagent.optimizers.auto.features import Ints
 from labagent.optimizers.auto.metric import Forecast
 from labagent.optimizers.auto.model import Model
 
-WIDENING = 1.9  # draws are spread this much wider than the prediction, and weighted back, to see into its tails
+WIDENING = 1.9  # draws are spread wider than the prediction, and weighted back, to see into its tails
 TAILS = 5.0  # degrees of freedom: a fitted process is surprised more often than a normal distribution would be
 BEYOND_DRAWS = 1e-7
 DREAD, GROWING_DREAD = 0.5, 6.0
@@ -26,7 +26,7 @@ Chances = list[tuple[list[str], Floats]]
 
 @cache
 def draws(dimensions: int) -> tuple[Floats, Floats]:
-    """Standard normal draws [draw, dimension], the first at the centre, and their weights."""
+    """Draws of Student's t [draw, dimension], the first at the centre, and their weights."""
     if dimensions == 0:
         return np.zeros((1, 0)), np.ones(1)
     count = 31 if dimensions == 1 else 89
@@ -55,7 +55,8 @@ class Outlook:
         self._log_working = model.failure.log_working(features, settings) if model.failure else None
         self._metrics = self._metrics_in(self._problem.goal.objective.names)
         self._counted = self._cases_reading(self._metrics)
-        self._weights = draws(len(self._metrics))[1]
+        steps, self._weights = draws(len(self._metrics))
+        self._errors = model.errors(self._metrics, steps) if self._counted.any() else {}
 
     @cached_property
     def losses(self) -> Floats:
@@ -66,7 +67,7 @@ class Outlook:
         if self._problem.goal.across == "worst":
             return np.asarray(losses.max(axis=2))
         shares = self._model.terrain.shares[self._counted]
-        return losses @ (shares / shares.sum())
+        return np.asarray(losses @ (shares / shares.sum()))
 
     @cached_property
     def loss(self) -> Floats:
@@ -74,7 +75,8 @@ class Outlook:
 
     @cached_property
     def loss_deviation(self) -> Floats:
-        return np.asarray(np.sqrt(self._weights @ (self.losses - self.loss) ** 2))
+        """By the better half of the draws: a cliff in the worse half is already in the mean."""
+        return np.asarray(np.sqrt(2 * self._weights @ np.minimum(self.losses - self.losses[0], 0) ** 2))
 
     def promise(self, best: float | None) -> Floats:
         """The log of the expected improvement, where a broken limit counts as none."""
@@ -97,8 +99,7 @@ class Outlook:
         worth = worth + 1e-200 * (self.losses == self.losses.min(axis=0))
         worth /= worth.sum(axis=0)
         forecasts = dict(self._forecasts)
-        for name in forecasts:
-            steps = draws(len(self._metrics))[0] @ self._model.regression(name, self._metrics)
+        for name, steps in self._errors.items():
             if steps.any():
                 unison, mean = self._unison(self._metrics), steps @ worth
                 narrowing = unison**2 * (self._weights @ steps**2 - (steps**2 @ worth - mean**2))
@@ -165,15 +166,15 @@ class Outlook:
         """[draw, setting, case]. The cases move together only as far as the model says that they do."""
         if not self._counted.any():
             return np.zeros((len(self._weights), *self._shape))
-        steps, values = draws(len(self._metrics))[0], self._fixed_values(self._problem.goal.objective.names)
-        for name, step in zip(self._metrics, steps.T, strict=True):
+        count, values = len(self._weights), self._fixed_values(self._problem.goal.objective.names)
+        for name in self._metrics:
             forecast = self._forecasts[name]
             unison = forecast.prediction.unison[:, None]
-            step = step[:, None, None] * unison
+            step = self._errors[name][:, None, None] * unison
             if self._problem.goal.across == "worst":
-                step = step + np.sqrt(1 - unison**2) * _own_steps(len(steps), self._shape[1])
+                step = step + np.sqrt(1 - unison**2) * _own_steps(count, self._shape[1])
             values[name] = forecast.at(step)
-        losses = np.broadcast_to(self._problem.goal.loss(values), (len(steps), *self._shape))
+        losses = np.broadcast_to(self._problem.goal.loss(values), (count, *self._shape))
         return _finite(losses, np.max)
 
     @cached_property
@@ -192,8 +193,9 @@ class Outlook:
         if not applies.any():
             return [], np.zeros(self._shape)
         (steps, weights), values = draws(len(metrics)), self._fixed_values(limit.names, as_read=True)
-        for name, step in zip(metrics, steps.T, strict=True):
-            values[name] = self._model.metrics[name].as_read(forecasts[name].at(step[:, None, None]))
+        errors = self._model.errors(metrics, steps)
+        for name in metrics:
+            values[name] = self._model.metrics[name].as_read(forecasts[name].at(errors[name][:, None, None]))
         margins = _finite(np.broadcast_to(limit.margin(values), (len(steps), *self._shape)), np.min)
         chance = np.tensordot(weights, limit.holds(margins), 1) + _beyond(margins)
         return metrics, np.log(np.minimum(chance, 1)) * applies
@@ -218,10 +220,8 @@ class Outlook:
         return cases
 
     def _unison(self, metrics: list[str]) -> Floats:
-        return np.min(
-            [np.ones(len(self.points)), *(self._forecasts[m].prediction.unison for m in metrics)],
-            axis=0,
-        )
+        unisons = [self._forecasts[name].prediction.unison for name in metrics]
+        return np.asarray(np.min(unisons, axis=0)) if unisons else np.ones(len(self.points))
 
 
 @cache

@@ -8,7 +8,6 @@ from labagent.optimizers.auto.outlook import Outlook
 from labagent.optimizers.base import Finalist
 
 INSIDE = float(ndtr(1.0))  # the chance that a limit holds, one standard error inside it
-WARY = 1.0
 CAUTION = 0.5  # standard deviations that are added to the expected loss
 
 
@@ -23,7 +22,7 @@ class Standings:
         is_inside = outlook.weakest >= INSIDE
         at_stake = np.maximum(self._fallback() - outlook.loss, 0)
         self.risks = outlook.chance_of_rejection()
-        expected = outlook.loss + WARY * self.risks * at_stake
+        expected = outlook.loss + self.risks * at_stake
         cautious = expected + CAUTION * outlook.loss_deviation
         self.order = np.lexsort((np.where(is_inside, cautious, -outlook.log_feasible), ~self.is_feasible, ~is_inside))
         """Places in `settings`, best first."""
