@@ -99,7 +99,8 @@ class Instrument(Driver[TableT]):
         unknown = (problem.knobs.keys() & self.sets()) - stock.keys() - problem.declared_stock.keys()
         if unknown and problem.goal.needs_stock:
             raise InputError(
-                f"the goal compares with stock, but that of {min(unknown)} cannot be read; give the knob a stock"
+                f"the goal compares with stock, but {min(unknown)} cannot be read or was found off; "
+                "give the knob a stock"
             )
         return stock
 

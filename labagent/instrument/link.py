@@ -70,7 +70,8 @@ class Link(ABC):
             self.drop()
             # The libraries raise anything from termios.error to a bare Exception.
             if isinstance(error, Exception) and not isinstance(error, LabagentError):
-                raise BenchFault(f"the link to {self.address} failed: {error}") from error
+                hint = "" if self._met else ". Check the address, the cable, and that the device is on"
+                raise BenchFault(f"the link to {self.address} failed: {error}{hint}") from error
             raise
 
     def _lock_address(self) -> Lock | None:

@@ -52,8 +52,8 @@ class Panel:
         self._found = found
         self._home = {control: self._home_of(control, first_case) for control in self.controls}
         plain = [control for control in self.controls if control not in self.outputs]
-        for control in plain if found["dark"] else ():
-            if control.table.fixed is not None or self._dormant(control, found):
+        for control in plain:
+            if (found["dark"] and control.table.fixed is not None) or self._dormant(control, found):
                 put({control: self._home[control]})
         self.session.run(self.config.prepare, {})
         self.session.link.prepared()
@@ -125,7 +125,8 @@ class Panel:
         if output := self.outputs.get(control):
             return bool(output.switch.at_rest) or not found["on"][control.name]
         value = found["values"].get(control.name)
-        return found["dark"] and value is not None and not control.fits(value)
+        turned_down = value == 0 and control.table.low is not None  # a supply at 0 V is as good as off
+        return (found["dark"] or turned_down) and value is not None and not control.fits(value)
 
     def _home_of(self, control: Control, first_case: Setting) -> Value:
         """Its value when no run gives one."""

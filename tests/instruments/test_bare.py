@@ -1,5 +1,6 @@
 """With defaults, against peers that know only the commands of the campaign file."""
 
+import socket
 import subprocess
 import sys
 
@@ -93,6 +94,22 @@ def test_a_part_that_the_last_campaign_left_without_power_is_not_measured(supply
     first.close()
     with pytest.raises(InputError, match=r"vdd is off.*prepare = \['OUTP 1,\(@1\)'\]"):
         rig(devices).attempt(vdd=0.7)
+
+
+def test_a_supply_found_at_zero_has_no_stock_and_goes_back_to_zero(supply, rig):
+    supply.volts = 0.0
+    bench = rig(psu(supply, set={"vdd": VOLT["vdd"] | {"low": 0.6, "high": 1.1}}))
+    assert bench.findings.stock == {}
+    assert bench.measure(vdd=0.7) == {"idd": 0.07}
+    assert not bench.close().problems and supply.volts == 0
+
+
+def test_one_that_is_switched_off_gets_the_remedy(rig):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        device = {"driver": "visa", "resource": f"TCPIP::127.0.0.1::{deaf.getsockname()[1]}::SOCKET", "set": VOLT}
+        with pytest.raises(BenchFault, match="Check the address"):
+            rig({"psu": device})
 
 
 def test_a_second_campaign_is_told_who_holds_the_address_and_sends_nothing(supply, peer, rig):
