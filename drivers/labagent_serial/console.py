@@ -149,7 +149,9 @@ class Console(Link):
     def _seems_unpowered(self) -> bool:
         """Silence is not waited out once a guard has cut the power, or again while devices are being put back."""
         suspect = isinstance(self.clock.alarm, Unsafe) or (self._silent and self.clock.winding_down)
-        return suspect and not self.terminal.wait_for(self._fresh, SIGN_OF_LIFE_SECONDS)
+        return suspect and not self.terminal.wait_for(
+            self._fresh, QUIET_SECONDS if self._silent else SIGN_OF_LIFE_SECONDS
+        )
 
     def _check_identity(self) -> None:
         answer = self._converse(self._config.identify, None) if self._config.identify else ""

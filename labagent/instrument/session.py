@@ -1,5 +1,6 @@
 """Asking a device for values, and taking it through steps."""
 
+import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -18,6 +19,7 @@ from labagent.knob import Value
 T = TypeVar("T")
 Values = Mapping[str, Value]
 condition = cache(Expression)
+log = logging.getLogger(__name__)
 
 
 class Session:
@@ -46,6 +48,7 @@ class Session:
 
     def trip(self, why: str) -> None:
         self.link.transcript.note(why)
+        log.warning("switching every output off: %s", why)  # the error is shown only once the bench is back
         raise Unsafe(why)
 
     def ask_block(self, query: Query, values: Values) -> bytes:

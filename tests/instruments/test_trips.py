@@ -26,7 +26,9 @@ def tripped(rig, supply, vdd=VOLT, **table):
 @pytest.mark.parametrize("safe", [[], ["OUTP 0,(@2)"]])
 def test_an_output_that_no_step_names_is_cut_even_if_it_cannot_be_read(peer, rig, caplog, safe):
     supply = peer(BareSupply())
-    assert not tripped(rig, supply, safe=safe).close().problems
+    bench = tripped(rig, supply, safe=safe)
+    assert "switching every output off: the guard amps" in caplog.text
+    assert not bench.close().problems
     assert supply.history[:2] == [(True, 1.1), (False, 1.1)] and not supply.on
     assert "vdd may still be on" in caplog.text
 
