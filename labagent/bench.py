@@ -177,7 +177,7 @@ class Bench:
             if not slot.prepared:
                 self._call(slot, slot.driver.prepare, slot.snapshot)
                 slot.prepared = True
-                self._ticker.start()
+                self._ticker.start(slot)
 
     def _reconnect(self) -> None:
         """Device by device, so that one which stays away leaves the others' guards and watchdogs running."""

@@ -91,6 +91,10 @@ class Driver(Generic[ConfigT]):
         self.needs_power = False
         """True if it can be opened only after the devices before it have been prepared."""
 
+    def inlined(self) -> dict[str, Any]:
+        """Keys to replace in its table in the ledger, so that a restore needs no file that may be gone by then."""
+        return {}
+
     def sets(self) -> Collection[str]:
         """The knobs and conditions that it binds."""
         return ()

@@ -50,7 +50,8 @@ class Readings:
             if declared.believable(reading):
                 metrics[str(name)] = reading
             elif name in self._problem.goal_metrics or name in self._problem.metrics:
-                seen = f"read {reading:g}, which is not believable" if name in told else "was not read"
+                shown = f"{reading:g}" if math.isfinite(reading) else "an overload or no number"
+                seen = f"read {shown}, which is not believable" if name in told else "was not read"
                 doubts.append(Doubt(f"{name} {seen}", declared.invalid == "bad-setting"))
         if doubts:
             return metrics, max(doubts, key=lambda doubt: doubt.blames_setting)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from labagent.errors import LabagentError
 from labagent.slot import Slot
 
 RETRY_PAUSES = (0.0, 1.0, 4.0)
+HEAD_START_SECONDS = 0.2
 
 
 @dataclass
@@ -26,9 +28,8 @@ def put_back(slots: Sequence[Slot], emergency: bool = False) -> Handover:
     """Restore knobs while still powered, then make safe; both in reverse order, and past any failure."""
     slots = [slot for slot in reversed(slots) if slot.claimed]
     problems: dict[Slot, list[str]] = {slot: [] for slot in slots}
-    if emergency:  # one device that does not answer must not hold up the others
-        for slot in [slot for slot in slots if not _try_once(slot, slot.driver.safe, slot.snapshot, True)]:
-            _insist(slot, [], slot.driver.safe, slot.snapshot, True)
+    for slot in cut_power(slots) if emergency else ():
+        _insist(slot, [], slot.driver.safe, slot.snapshot, True)
     for slot in slots:
         _insist(slot, problems[slot], slot.driver.restore, slot.snapshot)
     lines = [_insist(slot, problems[slot], slot.driver.safe, slot.snapshot, False) for slot in slots]
@@ -40,6 +41,16 @@ def put_back(slots: Sequence[Slot], emergency: bool = False) -> Handover:
             slot.entry.clear()
     failures = list(dict.fromkeys(itertools.chain(*problems.values())))
     return Handover(failures, [] if failures else list(filter(None, lines)))
+
+
+def cut_power(slots: Sequence[Slot]) -> list[Slot]:
+    """In the order given, but a device that is busy or silent does not hold up the next. Returns those that failed."""
+    cuts = {}
+    with ThreadPoolExecutor(len(slots) or 1) as pool:
+        for slot in slots:
+            cuts[slot] = pool.submit(_try_once, slot, slot.driver.safe, slot.snapshot, True)
+            wait([cuts[slot]], HEAD_START_SECONDS)
+    return [slot for slot, cut in cuts.items() if not cut.result()]
 
 
 def finish_restores(entries: Sequence[ledger.Entry]) -> Handover:

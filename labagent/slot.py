@@ -110,7 +110,7 @@ class Slot:
                 name=self.name,
                 bench=context.bench,
                 position=position,
-                table=self.table,
+                table=self.table | self.driver.inlined(),
                 names=self.driver.names,
                 problem=problem.table,
                 base=str(problem.base),

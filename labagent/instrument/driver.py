@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from labagent.driver import Context, Driver, Identity, Snapshot, own
 from labagent.errors import BenchFault, InputError, Unsafe
@@ -35,8 +35,8 @@ class Instrument(Driver[TableT]):
     """What the steps of a run may name: its own values in force, and the conditions."""
 
     def __init__(self, config: Table, context: Context) -> None:
-        table = with_profile(config.model_dump(exclude_unset=True), context.problem.base, self.profiles)
-        super().__init__(parse(self.Model, table), context)
+        self._table = with_profile(config.model_dump(exclude_unset=True), context.problem.base, self.profiles)
+        super().__init__(parse(self.Model, self._table), context)
         problem = context.problem
         self._knobs: dict[str, Knob] = {**problem.knobs, **problem.conditions}
         check_names(self.config, self._knobs, problem.metrics)
@@ -50,6 +50,9 @@ class Instrument(Driver[TableT]):
 
     def new_link(self) -> Link:
         raise NotImplementedError
+
+    def inlined(self) -> dict[str, Any]:
+        return self._table | {"profile": None}
 
     def sets(self) -> Collection[str]:
         return [name for name in self.config.set if name in self._knobs]

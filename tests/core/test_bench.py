@@ -243,6 +243,17 @@ def test_a_guard_cuts_the_power_while_another_device_is_stuck_in_its_work(world,
     assert as_found(world) and Record.load(tmp_path).runs[1].status == "failed"
 
 
+def test_a_silent_device_does_not_hold_up_anothers_guard(world, tmp_path):
+    silent, cut, waits = threading.Event(), threading.Event(), []
+    world.script["supply.work"] = lambda driver, run: driver.wait(60)
+    world.script["board.tick"] = lambda _: (silent.set(), waits.append(cut.wait(60)))
+    world.script["supply.tick"] = raises(Unsafe("too hot"), lambda _: silent.is_set())
+    world.script["supply.cut"] = lambda _: cut.set()
+    with pytest.raises(Unsafe):
+        run_campaign(problem(board={"real_time": True}), tmp_path)
+    assert waits[0]
+
+
 def test_a_pause_is_waited_out_and_recorded(world, tmp_path):
     pauses = [Pause(600, "too hot")] * 3
     world.script["board.ready"] = lambda _: pauses.pop() if pauses else None

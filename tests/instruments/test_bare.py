@@ -185,3 +185,13 @@ def test_a_restore_needs_no_transcript(supply, rig, tmp_path, mishap):
     transcript.symlink_to("/dev/full" if mishap == "disk full" else tmp_path / "gone" / "transcript.log")
     assert not finish_restores(ledger.entries()).problems
     assert (supply.on, supply.volts) == (False, 0.9)
+
+
+def test_a_restore_needs_no_profile(supply, rig, tmp_path):
+    (profile := tmp_path / "bare.toml").write_text("[device]\nsafe = ['OUTP 0,(@1)']\n")
+    bench = rig(psu(supply, profile="bare.toml"))
+    bench.measure(vdd=0.7)
+    bench.crash()
+    profile.unlink()
+    assert not finish_restores(ledger.entries()).problems
+    assert (supply.on, supply.volts) == (False, 0.9)

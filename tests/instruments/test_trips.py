@@ -1,5 +1,7 @@
 """Once a guard has tripped, every output ends off, whatever the instrument knows and whatever `safe` says."""
 
+import threading
+
 import pytest
 
 from labagent.errors import Unsafe
@@ -54,3 +56,15 @@ def test_an_output_found_on_that_will_not_go_off_is_reported(peer, rig, vdd):
     supply = peer(BareSupply().tells_its_switch())
     supply.replies["OUTP 0,(@1)"] = lambda: None
     assert "STILL ON" in tripped(rig, supply, vdd).close().problems[0]
+
+
+def test_a_device_that_hangs_does_not_keep_the_supply_on(peer, rig):
+    supply, hung = peer(BareSupply().tells_its_switch()), peer(BareSupply(serial="8"))
+    cut, waits = threading.Event(), []
+    supply.replies["OUTP 0,(@1)"] = lambda: setattr(supply, "on", False) or cut.set()
+    hung.replies["IDLE"] = lambda: waits.append(cut.wait(20))
+    psu = visa(supply, set={"vdd": VOLT}, guards=GUARDS)
+    bench = rig({"psu": psu, "dut": visa(hung, safe=["IDLE"], timeout="1h")})
+    with pytest.raises(Unsafe):
+        bench.attempt(vdd=1.1)
+    assert not bench.close().problems and waits[0]
