@@ -21,7 +21,7 @@ from labagent_sim.truth import truth
 
 EVERY_FAULT = "faults = { lost_link = 0.02, hang = 0.02, reboot = 0.02, garbage = 0.02, clamp = 0.02 }"
 LABAGENT = [sys.executable, "-m", "labagent"]
-SHARE_OF_THE_TIME = 0.19  # a fifth, less starting up
+SHARE_OF_THE_TIME = 0.17  # a fifth, less starting up and the runs that one bench leaves unspent
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ def true_gain(record: Record) -> tuple[float, bool]:
 
 
 def speedup(folder: Path, seeds: int, run_seconds: float, runs: int) -> None:
-    """One bench has the time for `runs` runs, and eight have under a fifth of that."""
+    """One bench has a budget of `runs`, and eight have under a fifth of the time that those take."""
 
     def campaign(benches: int, seed: int) -> tuple[Record, float]:
-        seconds, began = runs * run_seconds * (1 if benches == 1 else SHARE_OF_THE_TIME), time.monotonic()
-        place = folder / f"{benches}-{seed}"
-        record = finish(start(place, benches, f"time = {seconds}", f"real_seconds = {run_seconds}", seed), place)
+        budget = f"runs = {runs}" if benches == 1 else f"time = {runs * run_seconds * SHARE_OF_THE_TIME}"
+        place, began = folder / f"{benches}-{seed}", time.monotonic()
+        record = finish(start(place, benches, budget, f"real_seconds = {run_seconds}", seed), place)
         return record, time.monotonic() - began
 
     with ThreadPoolExecutor(seeds) as pool:  # single benches mostly sleep, so they go side by side
@@ -149,7 +149,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["speedup", "idle", "soak"])
     parser.add_argument("--runs", type=int, help="by default 400 for speedup, 1,200 for idle and 20,000 for soak")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder in which to leave the campaigns")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
