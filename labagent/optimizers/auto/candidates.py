@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from labagent.knob import Floats
 from labagent.space import Space
 
-CLIMBS = (1.0, 0.4)  # the reach of each
+CLIMBS = (1.0, 0.2)  # the reach of each
 PROBES = (-0.5, -0.12, 0.12, 0.5)
 PARENTS = 6
 GLOBAL_SHARE = 0.15
 OPENING_REACH = 0.3
 MOST_LISTED = 1_000_000  # a larger space is never gone through setting by setting
-SMALLEST_STEP, LARGEST_STEP = 0.02, 0.5
+SMALLEST_STEP, LARGEST_STEP = 0.005, 0.5
 
 Score = Callable[[Floats], Floats]
 

@@ -18,8 +18,8 @@ QUICK_CHECK = 8  # cases; a favourite that owes more gets only every other run
 NOISE_CHECK_RUNS = 12  # if nothing has been repeated by then, the favourite is
 SUSPICIOUS = 3.0  # standard deviations better than the other readings predict
 SETTLING_RUNS = 3  # before a reading is suspected, its neighbours get a chance to bear it out
-# Uncertainty is scaled up as runs per knob accumulate, because the model then grows too sure of itself.
-LEAST_DARING, DARING_GROWTH, MOST_DARING = 0.9, 0.1, 1.5
+# Uncertainty is scaled by one or the other, at random: smooth devices reward refining, rugged ones a fresh start.
+TIMID, BOLD, TIMID_SHARE = 0.5, 1.5, 0.25
 CLOSE_CALL = 0.1  # a chance of rejection
 FAVOURITE_READINGS, STOCK_READINGS = 2, 4  # in the case of a close call
 LEADERS = 5
@@ -43,8 +43,7 @@ class Choice:
         self._bench = model.history.benches.get(request.bench)
         self._model, self._best, self._known = model, standings.best, standings.outlook
         self._runs = coverage.runs(standings.settings)
-        runs_per_knob = len(model.history) / len(model.terrain.problem.space) / model.terrain.case_count**0.5
-        self._daring = min(LEAST_DARING + DARING_GROWTH * runs_per_knob, MOST_DARING)
+        self._daring = TIMID if request.rng.random() < TIMID_SHARE else BOLD
         if request.pending:
             self._expect_pending()
 

@@ -28,7 +28,7 @@ class Belief(NamedTuple):
 
 # Weights of squared distances, and variances of effects, each before division by the number of knobs.
 APART = {
-    "position": Belief(10.0, 1.0, 1.0),
+    "position": Belief(7.0, 1.0, 1.0),
     "level": Belief(0.1, 1.5, 1.0),
     "switch": Belief(0.7, 1.0, 1.0),
     "alignment": Belief(0.3, 1.0, 1.0),
