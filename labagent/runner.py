@@ -1,6 +1,7 @@
 """ask, measure, tell: the loop that joins a study to its benches."""
 
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
@@ -43,6 +44,9 @@ class Runner:
         self._study, self._session = study, session
         self._streaks = {name: Streak() for name in session.stations}
         self._unread = 0
+        self._began: dict[str, float] = {}  # by bench, of a run whose successor is not prepared yet
+        self._took: dict[str, float] = {}
+        self._thinking = 0.0
         self._out: dict[Future[Outcome], Run] = {}
         study.schedule.parts |= {name: session.findings[name].part for name in session.stations}
 
@@ -55,7 +59,7 @@ class Runner:
                 if not self._out and not self._study.done:
                     raise LabagentError("the study has no run to hand out, and is not done; please report this")
                 while_measuring()
-                for future in wait(self._out, POLL_SECONDS, FIRST_COMPLETED).done:
+                for future in wait(self._out, 0 if self._think_ahead() else POLL_SECONDS, FIRST_COMPLETED).done:
                     self._settle(future)
         except LabagentError:
             self._keep_what_was_measured()
@@ -69,7 +73,24 @@ class Runner:
                     run = self._study.ask(name)
                 if run:
                     back_off = self._streaks[name].back_off(self._study.problem.patience)
+                    self._began[name] = time.monotonic()
                     self._out[station.measure(Job(run, back_off, self._study.allowance.seconds_left()))] = run
+
+    def _think_ahead(self) -> bool:
+        """Prepare a run for the bench that will be free first: as late as can be, to use the most results.
+
+        A lone bench gets none, since its own result is the one that matters most.
+        """
+        due = {name: began + self._took[name] for name, began in self._began.items() if name in self._took}
+        name = min(due, key=due.__getitem__, default=None)
+        lead = POLL_SECONDS + self._thinking * len(due)
+        if name is None or len(self._session.stations) < 2 or due[name] - (now := time.monotonic()) > lead:
+            return False
+        del self._began[name]
+        with within(self._study.problem.source):
+            self._study.prepare(name)
+        self._thinking += (time.monotonic() - now - self._thinking) / 4
+        return True
 
     def _settle(self, future: Future[Outcome]) -> None:
         run, study = self._out.pop(future), self._study
@@ -79,6 +100,8 @@ class Runner:
             if not run.is_stock:  # a resumed campaign must not apply it again
                 study.fail(run, f"a guard tripped: {error}")
             raise
+        self._began.pop(run.bench, None)
+        self._took[run.bench] = outcome.seconds - outcome.skipped
         study.allowance.skip(run.bench, outcome.skipped)
         for pause in outcome.pauses:
             study.journal.save(event=pause)

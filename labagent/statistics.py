@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from labagent.knob import Floats
 from labagent.result import Estimate
 
 RISK = 0.025
+MOST_BORROWED_FREEDOM = 4
 Sample = Sequence[float]
 
 
@@ -17,8 +20,6 @@ def standard_error(sample: Sample) -> float:
 
 def mean_of(samples: Sequence[Sample], weights: Sequence[float], risk: float = RISK) -> Estimate:
     """The weighted mean of several cases, each with its own noise (Welch and Satterthwaite)."""
-    from scipy.special import stdtrit
-
     shares = np.divide(weights, sum(weights))
     mean = float(shares @ [np.mean(sample) for sample in samples])
     if min(map(len, samples)) < 2:
@@ -28,7 +29,7 @@ def mean_of(samples: Sequence[Sample], weights: Sequence[float], risk: float = R
     if error == 0:
         return Estimate(mean, (mean, mean))
     freedom = 1 / np.sum((errors / error) ** 4 / [len(sample) - 1 for sample in samples])
-    reach = float(stdtrit(freedom, 1 - risk)) * error
+    reach = float(_student(freedom, risk)) * error
     return Estimate(mean, (mean - reach, mean + reach))
 
 
@@ -37,15 +38,29 @@ def estimate(sample: Sample, risk: float = RISK) -> Estimate:
 
 
 def largest_of(samples: Sequence[Sample], risk: float = RISK) -> Estimate:
-    """The largest of several cases' means, with the risk split among them."""
-    estimates = [estimate(sample, risk / len(samples)) for sample in samples]
-    mean = max(each.mean for each in estimates)
-    intervals = [each.interval for each in estimates if each.interval]
-    if len(intervals) < len(estimates):
-        return Estimate(mean, None)
-    return Estimate(mean, (max(low for low, _ in intervals), max(high for _, high in intervals)))
+    """The largest of several cases' means, with the risk split among them.
+
+    Two or three pairs say little of a case's noise. If it is taken to be no quieter than the average case,
+    it may borrow a few degrees of freedom from the others.
+    """
+    means = np.array([np.mean(sample) for sample in samples])
+    freedom = np.array([len(sample) - 1 for sample in samples])
+    if not freedom.min():
+        return Estimate(float(means.max()), None)
+    errors = np.array([standard_error(sample) for sample in samples])
+    borrowed = np.minimum(freedom.sum() - freedom, MOST_BORROWED_FREEDOM)
+    alone = _student(freedom, risk / len(samples)) * errors
+    together = _student(freedom + borrowed, risk / len(samples)) * np.maximum(errors, np.sqrt(np.mean(errors**2)))
+    reach = np.minimum(alone, together)
+    return Estimate(float(means.max()), (float((means - reach).max()), float((means + reach).max())))
 
 
 def scaled(value: Estimate, sign: float) -> Estimate:
     ends = sorted(sign * end + 0.0 for end in value.interval or ())
     return Estimate(sign * value.mean + 0.0, (ends[0], ends[1]) if ends else None)
+
+
+def _student(freedom: ArrayLike, risk: float) -> Floats:
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(np.asarray(freedom, dtype=float), 1 - risk))

@@ -81,6 +81,13 @@ class Study:
                 return self._hand_out(preface or run, bench)
             return None
 
+    def prepare(self, bench: str) -> None:
+        """Work out this bench's next search run now, while it is still busy, so that `ask` is instant."""
+        with self._guard:
+            if not self.schedule.confirmation and not self.schedule.waiting(bench):
+                self._issue(runs := self.schedule.new_runs(bench))
+                self.journal.save(*runs)
+
     def tell(self, run: Run, metrics: Mapping[str, Any], applied: Setting | None = None) -> Run:
         """Report a run's readings, and the values in force if they are not those asked for.
 
@@ -258,7 +265,7 @@ class Study:
         return bool(absent)
 
     def _issue(self, runs: Sequence[Run]) -> None:
-        """`_hand_out`, which always follows, journals them."""
+        """The caller journals them: `_hand_out` does so in the same write as its own run."""
         for run in runs:
             run.attempt = 0
             self.schedule.issued(run)

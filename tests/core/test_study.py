@@ -229,6 +229,17 @@ def test_each_bench_is_compared_with_its_own_stock_and_confirms_the_winner():
     assert gain > 0.25
 
 
+def test_a_prepared_run_is_journalled_and_handed_out_next(tmp_path):
+    study = Study(problem(), tmp_path)
+    drive(study, most=2)
+    out = study.ask()
+    study.prepare("main")
+    study.prepare("main")
+    *_, prepared = Record.load(tmp_path).runs
+    study.tell(out, measure(out))
+    assert prepared.number == out.number + 1 and outline([study.ask()]) == outline([prepared])
+
+
 def test_runs_that_a_used_up_search_leaves_go_to_confirmation():
     study = Study(problem(runs=6, knobs={"a": {"values": [8], "stock": 5}}, rules=[], goal={"minimize": "y"}))
     drive(study, lambda run: {"y": -run.knobs["a"]})

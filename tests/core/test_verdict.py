@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.verdict import LIMITED, RATIO, campaigns, covered, improved
+from labagent.statistics import largest_of
 
 
 @pytest.mark.parametrize(("goal", "cases"), [(RATIO, 1), ({"minimize": "power"}, 1), (RATIO | {"across": "worst"}, 2)])
@@ -22,3 +23,12 @@ def test_a_three_percent_gain_is_confirmed_and_intervals_cover_it(cases):
     assert covered(results, 0.03) >= 0.90
     intervals = [result.interval for result in results if result.verdict == "improved"]
     assert np.mean([low <= 0.97 <= high for low, high in intervals]) >= 0.90
+
+
+@pytest.mark.parametrize(("cases", "pairs", "worst_noise"), [(50, 2, 1), (50, 2, 10), (4, 5, 10), (4, 3, 0.1)])
+def test_the_worst_cases_interval_covers_it_and_is_of_use_with_few_pairs(cases, pairs, worst_noise):
+    rng, noise = np.random.default_rng(0), np.array([worst_noise] + [1] * (cases - 1))[:, None]
+    truths = np.array([30] + [0] * (cases - 1))[:, None]
+    intervals = np.array([largest_of(rng.normal(truths, noise, (cases, pairs))).interval for _ in range(200)])
+    assert np.mean((intervals[:, 0] <= 30) & (intervals[:, 1] >= 30)) >= 0.90
+    assert np.median(np.diff(intervals)) < 15 * worst_noise
