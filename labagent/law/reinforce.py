@@ -86,7 +86,8 @@ class Learner:
 
     def _imitation_gradient(self, inputs: Singles, wanted: Singles, weight: float) -> list[Singles]:
         tape: Tape = []
-        error = _chances(self.arena.menu, self.policy(inputs, tape)) - wanted
+        error = _chances(self.arena.menu, self.policy(inputs, tape))
+        error -= wanted
         error[:, self.arena.menu.positions] *= POSITION_WEIGHT
         error *= weight / len(inputs)
         return self.policy.backward(tape, error)[0]
