@@ -89,7 +89,7 @@ class Learner:
         error = _chances(self.arena.menu, self.policy(inputs, tape))
         error -= wanted
         error[:, self.arena.menu.positions] *= POSITION_WEIGHT
-        error *= weight / len(inputs)
+        error *= np.float32(weight / len(inputs))
         return self.policy.backward(tape, error)[0]
 
     def _policy_gradient(self, known: Known, remaining: float) -> list[Singles]:
