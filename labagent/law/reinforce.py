@@ -89,7 +89,7 @@ class Learner:
         error = _chances(self.arena.menu, self.policy(inputs, tape))
         error -= wanted
         error[:, self.arena.menu.positions] *= POSITION_WEIGHT
-        error *= np.float32(weight / len(inputs))
+        error *= weight / len(inputs)
         return self.policy.backward(tape, error)[0]
 
     def _policy_gradient(self, known: Known, remaining: float) -> list[Singles]:
@@ -111,7 +111,7 @@ class Learner:
             ascent[:, scores] = (advantages @ drawn)[:, 0] + ENTROPY_BONUS * remaining**2 * entropy_slope
         overshoot = outputs[:, menu.positions] - outputs[:, menu.positions].clip(-0.5, 0.5)
         ascent[:, menu.positions] = POSITION_WEIGHT * (advantages @ noise)[:, 0] - overshoot
-        return self.policy.backward(tape, -ascent / len(outputs))[0]
+        return self.policy.backward(tape, ascent * np.float32(-1 / len(outputs)))[0]
 
     def _advantages(self, earnings: Floats) -> Floats:
         """Neither a broken rule nor a disastrous sample may drown out the fine differences near the top."""
