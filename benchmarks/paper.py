@@ -9,7 +9,7 @@ from statistics import median
 from threadpoolctl import threadpool_limits
 
 from benchmarks.race.report import markdown
-from benchmarks.race.reward import METHODS, STORE, SUITES, Attempt, attempts, settings_to_pass
+from benchmarks.race.reward import METHODS, SEEDS, STORE, SUITES, Attempt, attempts, settings_to_pass
 
 Results = Mapping[str, Sequence[Attempt]]
 
@@ -25,7 +25,7 @@ PLOT = Path(__file__).parents[1] / "docs" / "images" / "paper.png"
 
 
 def table(results: Results) -> str:
-    slowest = median(settings_to_pass(results["argmax CEM"]))
+    reference = median(settings_to_pass(results["argmax CEM"]))
     rows = []
     for name, tries in results.items():
         counts = settings_to_pass(tries)
@@ -35,13 +35,13 @@ def table(results: Results) -> str:
                 name,
                 f"{sum(each.passed for each in tries)} of {len(tries)}",
                 _count(name, middle),
-                f"{_count(name, counts[0])} to {_count(name, counts[-1])}",
-                f"{slowest / middle:.1f}×" if math.isfinite(slowest + middle) else "",
+                _count(name, counts[0]),
+                f"{reference / middle:.2f}×" if math.isfinite(reference + middle) else "",
                 _count(name, median(each.first_measured or math.inf for each in tries)),
                 PUBLISHED[name],
             ]
         )
-    header = ["Method", "Passed", "Median", "Range", "Fewer than argmax CEM", "First measured", "Published"]
+    header = ["Method", "Passed", "Median", "Fewest", "Fewer than argmax CEM", "First measured", "Published"]
     return markdown(header, rows)
 
 
@@ -65,14 +65,14 @@ def draw(suites: Mapping[str, Results], path: Path) -> None:
             xlabel="settings measured",
             ylabel="seeds past a true reward of 0.5 (%)",
         )
-        axes.legend(loc="upper left")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=len(PUBLISHED))
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=100)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.paper", description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20, metavar="N")
+    parser.add_argument("--seeds", type=int, default=SEEDS, metavar="N")
     parser.add_argument("--store", type=Path, default=STORE, help="name a new file to measure afresh")
     parser.add_argument("--plot", type=Path, default=PLOT, metavar="PNG")
     options = parser.parse_args()

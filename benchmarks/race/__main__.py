@@ -73,7 +73,7 @@ def race_reward(options: argparse.Namespace) -> None:
     seeds = range(options.seeds)
     own_seeds = [own_seed(options, seed) for seed in seeds]
     for suite in reward.SUITES:
-        rival = reward.attempts(suite, ["ibo-restart"], seeds, reward.STORE)
+        rival = reward.attempts(suite, ["ibo-restart"], seeds[: reward.SEEDS], reward.STORE)
         ours = reward.attempts(suite, ["auto"], own_seeds, (options.dev or STORE) / "auto-reward.jsonl")
         print(report.reward_table(ours["auto"], rival["ibo-restart"]), end="\n\n")
 

@@ -18,6 +18,7 @@ from labagent.policy import Kind
 from labagent_sim.phone.workloads import WORKLOADS
 
 GOVERNOR_REWARD = 0.5
+SEEDS = 10  # for the published methods, whose misses are dear
 SUITES = {"ten workloads": tuple(WORKLOADS), "launch alone": ("launch",)}
 STORE = records.RESULTS / "paper.jsonl"
 
@@ -34,7 +35,7 @@ METHODS = {
     "sigmoid CEM": Method("cem", "sigmoid", 5000),
     "bo": Method("bo", "sigmoid", 600),
     "ibo": Method("ibo", "sigmoid", 600),
-    "ibo-restart": Method("ibo-restart", "sigmoid", 600),
+    "ibo-restart": Method("ibo-restart", "sigmoid", 2000),
     "random": Method("random", "sigmoid", 2000),
     "auto": Method("auto", "sigmoid", 400),
 }
