@@ -39,6 +39,7 @@ def answer_table(
     law: Law, path: Path, part: str | None, across: Across | None, unknown: Sequence[str], out: TextIO
 ) -> None:
     """Each row may name its part. Nothing is written unless every row has an answer."""
+    from labagent.tables.header import NoSuchColumn
     from labagent.tables.reader import read_table
 
     law.subject(part, across)
@@ -47,12 +48,16 @@ def answer_table(
     numbers = [sensor.name for sensor in sensors if not sensor.labels]
     columns = dict.fromkeys([law.file.part_column, "part"]).keys() - law.conditions.keys()
     by_row = sorted(columns) if part is None and across is None else []
-    table = read_table(path, known or [law.file.part_column], by_row, numbers=numbers, labels=columns)
+    try:
+        table = read_table(path, known or [law.file.part_column], by_row, numbers=numbers, labels=columns)
+    except NoSuchColumn as error:
+        remedy = "name with --unknown a condition that it lacks" if known else "this law has no conditions to look up"
+        raise InputError(f"{error} ({remedy})") from None
     rows, cells = [], table.astype(object).where(table.notna(), None).to_dict("index")
     for line, row in cells.items():
         with within(f"{path}, line {line}"):
             case = {each.name: _value(each, row[each.name]) for each in sensors if row[each.name] is not None}
-            named = next((str(_label(law.parts, row[name])) for name in by_row if row.get(name) is not None), part)
+            named = next((row[name] for name in by_row if row.get(name) is not None), part)
             rows.append([*row.values(), *law(case, named, across).values()])
     if gaps := int(table[known].isna().any(axis=1).sum()):
         log.warning("%s rows lack a condition, which was held to its worst case", f"{gaps:,}")

@@ -1,5 +1,6 @@
 """A trained law: conditions in, a setting out."""
 
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -52,7 +53,7 @@ class Law:
         A condition that is left out is held to its worst case. With none, the answer is the best fixed setting.
         """
         subject = self.subject(part, across)
-        if (inputs := self._inputs(conditions or {})) is not None:
+        if (inputs := self._inputs({} if conditions is None else dict(conditions))) is not None:
             setting = self.menu.setting(self._choose(subject, inputs))
             if all(rule(setting) for rule in self.space.rules):
                 return setting
@@ -66,12 +67,21 @@ class Law:
             return len(self.parts) + ACROSS.index(across or self.file.across)
         if across is not None:
             raise InputError("give either a part, or how to combine all parts, not both")
-        if (number := self._part_numbers.get(str(part))) is None:
+        if (name := str(part)) not in self._part_numbers:
+            self._part_numbers[name] = self._part_spelt_like(name)
+        return self._part_numbers[name]
+
+    def _part_spelt_like(self, name: str) -> int:
+        """Spreadsheets and data frames turn part 003 into 3 or 3.0."""
+        from labagent.tables.column import label_key
+
+        key, *keys = (re.sub(r"^0+(?=\d+$)", "", label_key(each)) for each in (name, *self.parts))
+        if keys.count(key) != 1:
             raise InputError(
-                f"the law was not trained on part '{part}'; {suggest(str(part), self.parts)} "
+                f"the law was not trained on part '{name}'; {suggest(name, self.parts)} "
                 "(for a new part, name none, or tune it with the 'law' optimizer)"
             )
-        return number
+        return keys.index(key)
 
     def _inputs(self, conditions: Mapping[str, Value]) -> list[float] | None:
         """None if no condition is known."""

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import cast
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ MAX_LEVELS = 1001
 MAX_SCORED_LEVELS = 32
 LOG_CORNERS = 33
 SPREAD = 4.0
+ROUNDING = 1e-7  # 1.1 as a 32-bit float is 1.10000002, and still the end of a range
 
 
 def levels_of(knob: Knob) -> list[Value]:
@@ -106,6 +107,8 @@ class Sensor:
         self.corners = [] if self.labels else _corners(condition)
         """Numbers are scaled piece by piece between these, so that C needs no logarithm."""
         self.heights: list[float] = (SPREAD * (condition.to_unit(self.corners) - 0.5)).tolist()
+        low, high = (self.corners[0], self.corners[-1]) if self.corners else (0.0, 0.0)
+        self.least, self.most = low - ROUNDING * abs(low), high + ROUNDING * abs(high)
 
     def read(self, value: Value) -> list[float]:
         if self.labels:
@@ -113,16 +116,15 @@ class Sensor:
                 remedy = suggest(str(value), map(str, self.labels))
                 raise InputError(f"{self.name} = {value!r} is not among the trained values; {remedy}")
             return [*(float(value == label) for label in self.labels), 0.0]
-        corners, heights, number = self.corners, self.heights, cast(float, value)
-        try:
-            if not corners[0] <= number <= corners[-1]:
-                raise InputError(
-                    f"{self.name} = {value} is outside the trained range, {corners[0]:.10g} to {corners[-1]:.10g}; "
-                    "a law knows only the conditions that were measured"
-                )
-        except TypeError:
-            raise InputError(f"{self.name} should be a number, not {value!r:.60}") from None
-        at = bisect.bisect_left(corners, number := float(number))
+        corners, heights = self.corners, self.heights
+        if not isinstance(value, float | int | Real):  # Real alone would do, but is slow
+            raise InputError(f"{self.name} should be a number, not {value!r:.60}")
+        if not self.least <= value <= self.most:
+            raise InputError(
+                f"{self.name} = {value} is outside the trained range, {corners[0]:.10g} to {corners[-1]:.10g}; "
+                "a law knows only the conditions that were measured"
+            )
+        at = bisect.bisect_left(corners, number := min(float(value), corners[-1]))
         if not at:
             return [heights[0], 0.0]
         share = (number - corners[at - 1]) / (corners[at] - corners[at - 1])

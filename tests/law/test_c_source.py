@@ -103,3 +103,14 @@ def test_awkward_names_and_axes(tmp_path, unknown):
     assert ctypes.c_char_p.in_dll(library, "law_part_names").value.decode() == AWKWARD
     if unknown is not None:
         assert [law({"f (Hz)": hertz})["a b"] for hertz in (2, 5000)] == [AWKWARD, "x"]
+
+
+def test_the_end_of_a_range_may_come_as_a_single_precision_number(chip_law, tmp_path):
+    conditions = chip_law.conditions | {"c1": Knob(low=0.9, high=1.1)}
+    law = Law(chip_law.file.model_copy(update={"conditions": conditions}))
+    library = compiled(c_source(law, 0), tmp_path)
+    for end in (0.9, 1.1):
+        single = np.float32(end)
+        answers = [law({"c1": value}, 1) for value in (single, float(single))]
+        assert answers == [ask(library, law, 0, {"c1": float(single)})] * 2 == [law({"c1": end}, 1)] * 2
+    assert ask(library, law, 0, {"c1": 1.10001}) == 1

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.law_devices import DEVICES, Truth
@@ -94,3 +95,17 @@ def test_a_file_past_the_limit_is_refused(chip_law_path, monkeypatch):
     monkeypatch.setattr(file, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="more than 1,000 bytes"):
         Law.load(chip_law_path)
+
+
+def test_a_row_of_a_data_frame_is_a_case_and_its_part(chip_law):
+    row = pd.DataFrame({"device": [3], "c1": [0.5], "c2": [-1]}).iloc[0]
+    assert chip_law(row[["c1", "c2"]], row["device"]) == chip_law({"c1": 0.5, "c2": -1}, "3")
+    with pytest.raises(InputError, match="c1 should be a number"):
+        chip_law({"c1": row.to_numpy()})
+
+
+def test_a_part_is_found_as_a_spreadsheet_respells_it_unless_two_would_fit(chip_law):
+    law = Law(chip_law.file.model_copy(update={"parts": ["003", "Wafer A", "07", "007"], "set_aside": {}}))
+    assert [law.subject(part, None) for part in (3, "3.0", "wafer a", "007")] == [0, 0, 1, 3]
+    with pytest.raises(InputError, match="not trained on part '7'"):
+        law(part=7)
