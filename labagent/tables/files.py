@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+import logging
 import re
 import warnings
 import zipfile
@@ -29,6 +30,10 @@ BLOCK = 2_000_000
 SEPARATORS = ";,\t|"  # a lone column is split at the first, which keeps its decimal commas whole
 _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 _REMARK = r"^(#+ +[^ \d]|```)"
+_SUMMARY = (
+    r"(?i)^(average|avg|mean|median|min(imum)?|max(imum)?|(grand )?total|sum|count|std?[ ._]?dev|std|sigma)[.:]?$"
+)
+log = logging.getLogger(__name__)
 
 Lines = NDArray[np.int64]
 Rows = tuple[Lines, pa.ListArray]
@@ -119,7 +124,7 @@ def _refuse_spills(lines: Lines, rows: pa.ListArray, header: Header[str]) -> Non
 
 
 def _collect(blocks: Iterator[Rows], header: Header[Any], separator: str = "") -> Cells:
-    """Keep the wanted cells, less blank rows, remarks and repeats of the header."""
+    """Keep the wanted cells, less blank rows, remarks, summaries and repeats of the header."""
     kept_lines, count = [np.empty(0, np.int64)], 0
     chunks: dict[str, list[pa.Array]] = {name: [] for name in header.positions}
     for lines, rows in blocks:
@@ -131,11 +136,25 @@ def _collect(blocks: Iterator[Rows], header: Header[Any], separator: str = "") -
             if repeat.any():
                 repeat &= np.asarray(pc.equal(cells[at], header.cells[at].strip(_PADDING)))
         keep = ~(blank | repeat | np.asarray(pc.match_substring_regex(cells[0], _REMARK)))
+        if 0 not in header.positions.values():
+            keep &= ~_summaries(lines, cells[0], keep)
         kept_lines.append(lines[keep])
         for name, at in header.positions.items():
             chunks[name].append(cells[at] if keep.all() else cells[at].filter(keep))
     columns = {name: pa.chunked_array(parts, pa.string()) for name, parts in chunks.items()}
     return Cells(np.concatenate(kept_lines), columns, separator)
+
+
+def _summaries(lines: Lines, first_cells: pa.Array, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Those of the `rows` that say "Average" or the like, once, where the others have a serial number or nothing."""
+    found = rows & np.asarray(pc.match_substring_regex(first_cells, _SUMMARY))
+    words = first_cells.filter(found).to_pylist()
+    others = first_cells.filter(rows & ~found)
+    if not words or len(set(words)) < len(words) or not pc.all(pc.match_substring_regex(others, r"\d|^$")).as_py():
+        return np.zeros_like(rows)
+    for line, word in zip(lines[found], words, strict=True):
+        log.warning("line %s is left out: '%s' is a summary, not a measurement", line, word)
+    return np.asarray(found)
 
 
 def _cells_at(rows: pa.ListArray, position: int) -> pa.Array:

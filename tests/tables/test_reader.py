@@ -168,3 +168,13 @@ def test_numbers_and_lines_are_exact_wherever_blocks_end(tmp_path_factory, rows,
         table = read_table(path, ["y"])
     assert table["y"].tolist() == [number for _, number in rows]
     assert list(table.index) == list(1 + np.cumsum([1 + note.count("\n") for note, _ in rows]))
+
+
+def test_a_spreadsheets_summary_rows_are_no_measurements(read, caplog):
+    assert read("run,k,y\n1,2,5\n2,3,7\n\nAverage,2.5,6\nMAX:,3,7\n", ["k", "y"])["k"].tolist() == [2, 3]
+    assert "line 5 is left out: 'Average'" in caplog.text
+
+
+@pytest.mark.parametrize("firsts", [("min", "typ", "max"), ("1", "max", "max"), ("min", "mean", "max")])
+def test_the_same_words_as_labels_are_kept(read, firsts):
+    assert len(read("corner,y\n" + "".join(f"{first},1\n" for first in firsts), ["y"])) == 3
