@@ -1,5 +1,6 @@
 """Measurements to learn from: settings, conditions and parts, and one figure of merit for each row."""
 
+import ast
 import logging
 import re
 from collections import Counter
@@ -16,11 +17,13 @@ from numpy.typing import NDArray
 
 from labagent.errors import InputError
 from labagent.expression import Expression
+from labagent.goal import Goal
 from labagent.knob import Condition, Floats, Knob
 from labagent.problem import Problem
 from labagent.record import Record
 from labagent.schema import within
 from labagent.space import Space
+from labagent.tables.column import label_key
 from labagent.tables.infer import infer_condition, infer_knob
 from labagent.tables.sources import Source, campaign_source, table_source
 
@@ -80,15 +83,15 @@ def load_dataset(
 
     `part` is a column of the tables. Rows that name no part belong to one named after their file or folder.
     """
-    paths = list(dict.fromkeys(map(Path, sources)))
+    paths = list({Path(source).resolve(): Path(source) for source in sources}.values())
     records = {path: Record.load(path) for path in paths if path.is_dir()}
     problems = [record.problem for record in records.values()]
     if problems:
         goal = problems[0].goal
         _check_alike(dict(zip(records, problems, strict=True)), same_goal=target is None)
         knobs, conditions = knobs or list(problems[0].knobs), conditions or list(problems[0].conditions)
-        if target in (None, goal.objective.text):
-            target, minimize = goal.objective.text, goal.minimize if minimize is None else minimize
+        target = target or goal.objective.text
+        minimize = _is_minimized(target, goal) if minimize is None else minimize
     if not paths or not target or not knobs:
         raise InputError("give campaign folders, or tables with their columns: --target y --knobs t1,t2")
     rows = _complete_rows(list(_read(paths, records, target, [*knobs, *conditions], part)), target)
@@ -107,6 +110,15 @@ def load_dataset(
         rules=list(dict.fromkeys(rules)),
         left_out=dict(rows.left_out),
     )
+
+
+def _is_minimized(target: str, goal: Goal) -> bool:
+    """The goal's objective keeps its direction, however it is spaced."""
+    if ast.dump(Expression(target).tree) == ast.dump(goal.objective.tree):
+        return goal.minimize
+    if goal.minimize and target in goal.objective.names:
+        raise InputError(f"the campaign minimises {goal.objective}; say --minimize or --maximize for '{target}'")
+    return False
 
 
 def _read(
@@ -142,9 +154,25 @@ def _natural(name: str) -> list[int | str]:
     return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d{1,30})", name))]
 
 
+def _joined(columns: Sequence[pd.Series]) -> pd.Series:
+    """A label that an earlier source spells otherwise, as `FAST` for `fast`, takes that spelling."""
+    seen: list[str] = []
+    respelt = []
+    for column in columns:
+        labels = [] if column.dtype.kind in "biuf" else [each for each in column.unique() if isinstance(each, str)]
+        earlier = {label_key(label): label for label in seen}
+        spellings = {label: earlier.get(label_key(label), label) for label in labels if label not in seen}
+        changes = {label: spelling for label, spelling in spellings.items() if label != spelling}
+        for label, spelling in changes.items():
+            log.warning("'%s' is read as '%s', as an earlier file spells it", label, spelling)
+        seen += spellings.values()
+        respelt.append(column.replace(changes) if changes else column)
+    return pd.concat(respelt, ignore_index=True)
+
+
 def _complete_rows(sources: Sequence[Source], target_name: str) -> Source:
-    inputs = pd.concat([source.inputs for source in sources], ignore_index=True)
-    parts = pd.concat([source.parts for source in sources], ignore_index=True)
+    inputs = pd.DataFrame({name: _joined([each.inputs[name] for each in sources]) for name in sources[0].inputs})
+    parts = _joined([source.parts for source in sources])
     target = np.concatenate([source.target for source in sources])
     left_out = sum((source.left_out for source in sources), Counter[str]())
     total, keep = len(target) + left_out.total(), np.ones(len(target), dtype=bool)

@@ -33,7 +33,7 @@ def find_header(
     """The first row to name every wanted column. One that also holds numbers may be a note: look on."""
     best_rank, best = (-1, False, 0), None
     for place, line, cells in rows:
-        found = _matches(cells, [*wanted, *optional])
+        found = match_names(cells, [*wanted, *optional])
         count = sum(name in found for name in wanted) if wanted else min(len(found), 1)
         only_names = not any(re.fullmatch(r"\s*[-+]?[\d.,]+\s*", cell) for cell in cells)
         complete = count >= max(len(wanted), 1)
@@ -57,7 +57,7 @@ def find_header(
     return Header(place, line, cells, {name: found[name][0] for name in [*wanted, *optional] if name in found})
 
 
-def _matches(cells: Sequence[str], names: Sequence[str]) -> dict[str, list[int]]:
+def match_names(cells: Sequence[str], names: Sequence[str]) -> dict[str, list[int]]:
     """Closer spellings choose first, so that `t` and `T`, or `y` and `y (raw)`, stay apart."""
     found: dict[str, list[int]] = {}
     spellings: list[tuple[Callable[[str], str], Callable[[str], str]]] = [

@@ -14,7 +14,7 @@ from labagent.expression import Expression
 from labagent.goal import goal_values
 from labagent.knob import Floats
 from labagent.record import Record
-from labagent.tables.header import NoSuchColumn
+from labagent.tables.header import NoSuchColumn, match_names
 from labagent.tables.reader import read_table
 
 
@@ -37,11 +37,26 @@ def table_source(path: Path, name: str, target: str, inputs: Sequence[str], part
             expression = Expression(target)
         except InputError as error:
             raise InputError(f"{no_column} (and the target is no formula: {error})") from None
-        readings = sorted(expression.names - {*inputs, *labels})
-        table = read_table(path, [*inputs, *labels, *readings], numbers=readings, labels=labels)
+        table = _read_for(expression, path, inputs, labels)
         values = _evaluate(expression, table)
     parts = table[part] if part else pd.Series(name, index=table.index)
     return Source(table[list(inputs)], values, parts)
+
+
+def _read_for(formula: Expression, path: Path, inputs: Sequence[str], labels: Sequence[str]) -> pd.DataFrame:
+    """A name in the formula that has no column of its own may be an input's: `Trim_Code` for "Trim Code"."""
+
+    def read(readings: list[str]) -> pd.DataFrame:
+        return read_table(path, [*inputs, *labels, *readings], numbers=readings, labels=labels)
+
+    names = sorted(formula.names - {*inputs, *labels})
+    try:
+        return read(names)
+    except NoSuchColumn:
+        if not (twins := match_names(inputs, names)):
+            raise
+    table = read([name for name in names if name not in twins])
+    return table.assign(**{name: table[inputs[at]] for name, (at, *_) in twins.items()})
 
 
 def campaign_source(record: Record, name: str, target: str, inputs: Sequence[str]) -> Source:

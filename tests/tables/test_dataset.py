@@ -119,3 +119,29 @@ def test_campaigns_with_different_goals_need_a_target(tmp_path):
     assert data.target.tolist() == (20 * data.inputs["a"]).tolist()
     with pytest.raises(InputError, match="did you mean 'power'"):
         load_dataset(folders, "powr")
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"), [("y + trim_code", [6, 8]), ("y * VDD", [5, 12]), ("y + T", [35, 46]), ("y + t", [8, 10])]
+)
+def test_a_formula_may_spell_a_knob_or_condition_its_own_way(tmp_path, target, expected):
+    (path := tmp_path / "t.csv").write_text("Trim Code,VDD,t,T,y\n1,1,3,30,5\n2,2,4,40,6\n")
+    assert load_dataset([path], target, ["Trim Code", "t"], ["vdd"]).target.tolist() == expected
+
+
+def test_files_share_their_labels_and_a_file_named_twice_counts_once(tmp_path):
+    (tmp_path / "a.csv").write_text("die,mode,y\nW1,fast,1\nW2,slow,2\n")
+    (tmp_path / "b.csv").write_text("die,mode,y\nW1,FAST,3\nW2,Slow,4\n")
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv", tmp_path / ".." / tmp_path.name / "a.csv"]
+    data = load_dataset(paths, "y", ["mode"], part="die")
+    assert (data.knobs["mode"].values, data.inputs["mode"].tolist()) == (["fast", "slow"], ["fast", "slow"] * 2)
+
+
+def test_a_minimised_objective_is_never_maximised_by_a_slip(tmp_path):
+    problem = {"knobs": {"a": {"low": 0, "high": 9}}, "goal": {"minimize": "power / speed"}}
+    with Study(problem | {"optimizer": {"name": "random"}}, tmp_path) as study:
+        study.tell(study.ask(), {"power": 2, "speed": 1, "eye": 3})
+    assert [load_dataset([tmp_path], target).minimize for target in ("power/speed", "eye")] == [True, False]
+    assert not load_dataset([tmp_path], "speed", minimize=False).minimize
+    with pytest.raises(InputError, match="say --minimize or --maximize"):
+        load_dataset([tmp_path], "power")
