@@ -29,7 +29,7 @@ def train(
     knobs: learning.Knobs = None,
     conditions: learning.Conditions = None,
     part: learning.PartColumn = None,
-    minimize: learning.Minimize = False,
+    minimize: learning.Minimize = None,
     model: Annotated[str | None, typer.Option(metavar="KIND", help="The surrogate; by default, shared.")] = None,
     comparison: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Use the model and hyperparameters that `surrogates` found.")
@@ -67,11 +67,11 @@ def train(
         jobs=jobs,
         seed=seed,
     )
-    dataset = load_dataset(data, target, learning.names(knobs), learning.names(conditions), part, minimize or None)
+    dataset = load_dataset(data, target, learning.names(knobs), learning.names(conditions), part, minimize)
     law, training = train_law(dataset, options, learning.progress_lines())
     law.save(out)
     print(_summary(training), f"Law: {out}", sep="\n")
-    learning.write_report("law", training, out.with_name(f"{out.name}.report"))
+    learning.write_report("law", training, _report_folder(out))
 
 
 @app.command()
@@ -125,6 +125,10 @@ def export(
         sys.stdout.write(c_source(law, None if part is None and across is None else law.subject(part, across)))
 
 
+def _report_folder(out: Path) -> Path:
+    return out.with_name(f"{out.name}.report")
+
+
 def _check_destination(out: Path) -> None:
     """Before the minutes of training. Only a sound law is ever replaced, so a slip cannot cost a data file."""
     from labagent.law import Law
@@ -133,6 +137,8 @@ def _check_destination(out: Path) -> None:
         out.parent.mkdir(parents=True, exist_ok=True)
         if out.exists() and (out.is_dir() or out.stat().st_size):
             Law.load(out)
+        if _report_folder(out).is_file():
+            raise InputError(f"{_report_folder(out)} is a file, where the report's folder would go")
     except (InputError, OSError) as error:
         raise InputError(f"--out: {error}. It is left as it is: choose another name, or remove it") from None
 

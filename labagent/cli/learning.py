@@ -16,7 +16,10 @@ Target = Annotated[str | None, typer.Option(metavar="COLUMN", help="The figure o
 Knobs = Annotated[list[str] | None, typer.Option(metavar="A,B", help="The columns that are knobs.")]
 Conditions = Annotated[list[str] | None, typer.Option(metavar="A,B", help="The columns that are conditions.")]
 PartColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names the part.")]
-Minimize = Annotated[bool, typer.Option("--minimize", help="Less of the target is better.")]
+Minimize = Annotated[
+    bool | None,
+    typer.Option("--minimize/--maximize", help="Whether less of the target is better; by default, more is."),
+]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes; by default one for each core.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 

@@ -29,7 +29,7 @@ def surrogates(
     knobs: learning.Knobs = None,
     conditions: learning.Conditions = None,
     part: learning.PartColumn = None,
-    minimize: learning.Minimize = False,
+    minimize: learning.Minimize = None,
     models: Annotated[list[str] | None, typer.Option(metavar="A,B", help="By default, every kind.")] = None,
     tune: Annotated[
         Literal["random", "halving", "auto"] | None, typer.Option(help="Search the hyperparameters first.")
@@ -44,18 +44,16 @@ def surrogates(
     """Compare surrogate models of measured parts, and recommend one."""
     from dataclasses import replace
 
-    from labagent.errors import InputError
+    from labagent.schema import within
     from labagent.surrogates.comparison import Plan, compare
     from labagent.surrogates.kinds import KINDS
-    from labagent.surrogates.saved import SCORES, save_comparison
+    from labagent.surrogates.saved import SCORES, prepare_folder, save_comparison
     from labagent.surrogates.validation import Protocol
     from labagent.tables.dataset import load_dataset
 
-    dataset = load_dataset(data, target, learning.names(knobs), learning.names(conditions), part, minimize or None)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"--out: cannot make the folder {out}: {error.strerror}") from None
+    dataset = load_dataset(data, target, learning.names(knobs), learning.names(conditions), part, minimize)
+    with within("--out"):
+        prepare_folder(out)
     protocol = Protocol() if full else Protocol.quick(len(dataset.parts))
     protocol = replace(protocol, rows=rows or protocol.rows, folds=folds or protocol.folds)
     plan = Plan(learning.names(models) or list(KINDS), protocol, tune, trials, jobs, seed)

@@ -106,7 +106,7 @@ def test_a_table_of_cases_as_a_spreadsheet_saves_it(chip_law, chip_law_path, tmp
         chip_law({"c1": 0.25, "c2": 1, "c3": 0}),
         chip_law({"c2": 0.5, "c3": 1}, 7),
     ]
-    with pytest.raises(InputError, match="c4"):
+    with pytest.raises(InputError, match=r"c4.*--unknown"):
         labagent("law", "apply", chip_law_path, "--cases", cases)
     cases.write_text("c1,c2,c3,c4\n0,0,0,0\n0,0,3,0\n")
     with pytest.raises(InputError, match=r"line 3: c3 = 3\.0 is outside"):
@@ -131,3 +131,20 @@ def test_the_lookup_table_holds_the_laws_answers(chip_law, chip_law_path):
         assert {name: int(row[name]) for name in chip_law.knobs} == chip_law(case, 4)
     with pytest.raises(InputError, match="lower --steps"):
         labagent("law", "export", chip_law_path, "--format", "csv", "--steps", 1000)
+
+
+def test_a_file_in_the_place_of_the_report_is_found_before_training(table, tmp_path):
+    (tmp_path / "a.law.report").write_text("notes")
+    with pytest.raises(InputError, match=r"a\.law\.report is a file"):
+        labagent("law", "train", table, *COLUMNS, "--out", tmp_path / "a.law")
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "report.html"])
+def test_a_comparison_replaces_only_an_earlier_one(table, tmp_path, name):
+    command = ["surrogates", table, *COLUMNS[:-2], "--maximize", "--models", "linear", "--out", tmp_path]
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="choose another folder"):
+        labagent(*command)
+    assert (tmp_path / name).read_text() == "mine"
+    (tmp_path / name).unlink()
+    assert all("Recommended: linear" in labagent(*command) for _ in range(2))
