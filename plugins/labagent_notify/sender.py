@@ -24,7 +24,7 @@ DEADLINE_SECONDS = 20.0
 TITLES = {"finished": "finished", "failed": "FAILED", "restore-failed": "COULD NOT PUT A DEVICE BACK"}
 TROUBLES: dict[int, str] = {
     Receipt.BAD_URL: "is not one that Apprise understands; correct it",
-    Receipt.NO_APPRISE: "needs Apprise; install it with: pip install 'labagent[notify]'",
+    Receipt.NO_APPRISE: "needs Apprise; in labagent's clone, run: pip install '.[notify]'",
 }
 log = logging.getLogger("labagent.notify")
 

@@ -64,7 +64,7 @@ def test_a_malformed_address_is_named(refusal, address):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_missing_extra_gives_its_install_command(refusal, command, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install 'labagent[dask]'" in refusal(command, "127.0.0.1:1")
+    assert "pip install '.[dask]'" in refusal(command, "127.0.0.1:1")
 
 
 @pytest.mark.parametrize(

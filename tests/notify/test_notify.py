@@ -123,4 +123,4 @@ def test_a_missing_extra_gives_its_install_command(hook, tmp_path, monkeypatch, 
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("LABAGENT_NOTIFY", hook.url)
     sender.send(None)
-    assert "pip install 'labagent[notify]'" in caplog.text
+    assert "pip install '.[notify]'" in caplog.text
