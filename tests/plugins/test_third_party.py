@@ -23,7 +23,7 @@ BROKEN = {
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     target = tmp_path_factory.mktemp("site")
-    options = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check", "--target", target]
+    options = ["--no-index", "--no-build-isolation", "--disable-pip-version-check", "--target", target]
     python("pip", "install", *options, EXAMPLE)
     return target
 
@@ -68,3 +68,16 @@ def test_its_driver_optimizer_and_reporter_work_beside_broken_plugins(site, tmp_
 def test_its_own_tests_pass(site, tmp_path):
     options = ["-p", "no:cacheprovider", f"--basetemp={tmp_path / 'temp'}", "-c", EXAMPLE / "pyproject.toml"]
     assert " passed" in python("pytest", *options, EXAMPLE / "tests", cwd=tmp_path, path=[site]).stdout
+
+
+def test_the_guides_driver_keeps_the_contract(dry_lab, tmp_path):
+    guide = (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text(encoding="utf-8")
+    names, dial = {}, tmp_path / "dial"
+    exec(guide.partition("## A driver")[2].partition("```python")[2].partition("```")[0], names)
+    dry_lab.add_driver("dial", names["Dial"])
+    dial.write_text("2")
+    devices = {"dial": {"driver": "dial", "file": str(dial)}}
+    campaign = {"knobs": {"level": {"low": 0, "high": 9}}, "goal": {"minimize": "error"}, "optimizer": {"name": "grid"}}
+    dry_lab.conform(campaign | {"devices": devices}, observe=dial.read_text)
+    assert dry_lab.run(campaign, devices, runs=40).result.knobs == {"level": 7}
+    assert dial.read_text() == "2"
