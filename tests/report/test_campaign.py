@@ -140,7 +140,17 @@ def test_drift_is_told_from_noise_on_each_bench(drive, report):
     rows = text.partition("Trend from first to last")[2].split("cost ")
     assert " +" in rows[1] and rows[1].startswith("warm")
     assert "none that is clear" in rows[2] and rows[2].startswith("cool")
-    assert "Gain over its own stock cool" in text
+
+
+def test_each_benchs_gain_is_the_command_lines(drive, report):
+    def measure(values, noise, run):
+        level, slope = {"big": (100, 30), "odd": (1, -0.1)}[run.bench]
+        return {"cost": level + slope * (values["x"] - 0.9) + noise}
+
+    folder = drive(measure, asking=("big", "odd"))
+    gains, text = Record.load(folder).result.benches, report(folder).text
+    assert f"Gain over its own stock, in cost big {gains['big'].mean:.3g} [" in text
+    assert f"odd ✗ {gains['odd'].mean:.3g}: worse than its stock" in text
 
 
 def test_the_pareto_front_is_what_nothing_beats():

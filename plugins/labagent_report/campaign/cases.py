@@ -3,7 +3,7 @@
 from labagent.record import Record
 from labagent.result import CaseResult, Estimate, Margin
 from labagent_report import plots, words
-from labagent_report.campaign.answer import gain_cell, objective_name, with_unit
+from labagent_report.campaign.answer import objective_name, with_unit
 from labagent_report.page import Block, Cell, Row, Section, Table
 from labagent_report.plots import Plot
 
@@ -21,9 +21,7 @@ def section(record: Record) -> Section | None:
     blocks: list[Block] = [*_objective_plot(record, cases[:MOST_ROWS], name)]
     blocks += [_room_plot(limit, cases[:MOST_ROWS]) for limit in limits[:MOST_LIMITS]]
     blocks.append(_table(record, cases, limits, name))
-    benches: list[Row] = [[bench, gain_cell(result, gain)] for bench, gain in result.benches.items()]
-    blocks.append(Table(["Bench", "Gain over its own stock"], benches, "On each bench"))
-    blocks.append(_metrics(record, name))
+    blocks += [_benches(record), _metrics(record, name)]
     has_stock = any(case.stock_metrics for case in cases)
     intro = "From the confirmation runs alone" + (", in which the setting and stock took turns." if has_stock else ".")
     intro += " Bars and brackets are 95% intervals."
@@ -98,6 +96,17 @@ def _margin_cell(margin: Margin) -> Cell:
     if margin.interval and margin.interval[0] >= 0:
         return Cell(f"✓ holds by {amount}", _bracket(margin, 3), "good")
     return Cell(f"✓ holds by {amount}, within the noise", _bracket(margin, 3), "warn")
+
+
+def _benches(record: Record) -> Table:
+    """In the objective's units: as a share of all benches' stock, a gain would be wrong where their levels differ."""
+    rows: list[Row] = []
+    for bench, gain in record.result.benches.items():
+        amount, worse = words.number(gain.mean, 3), gain.interval and gain.interval[1] < 0
+        cell = Cell(f"✗ {amount}: worse than its stock" if worse else amount, _bracket(gain, 3), "bad" if worse else "")
+        rows.append([bench, cell])
+    header = ["Bench", f"Gain over its own stock, in {words.shorten(objective_name(record), 40)}"]
+    return Table(header, rows, "On each bench")
 
 
 def _metrics(record: Record, name: str) -> Table:
