@@ -76,6 +76,8 @@ def _contests(training: Training) -> Section:
         [each.subject, *(words.number(getattr(each, way)) for way in _WAYS)] for each in training.contests
     ]
     intro = "Three ways to choose a setting, each averaged over the same random conditions."
+    if any(each.subject.endswith(" of parts") for each in training.contests):
+        intro += " The rows for the mean and the worst of parts are for one answer that all sound parts share."
     return Section("Law against search", intro, [plot, Table(["For", *_WAYS.values()], rows, "The figures", 0)])
 
 
@@ -152,7 +154,8 @@ def _fixed(training: Training) -> Section:
         Table(["Knob", "Value"], setting),
         Table(["Part", f"Worst predicted {training.target}", *against, "In these conditions"], rows, "On each part"),
     ]
-    intro = "For a device that cannot run the law: the one setting, for all parts, whose worst case is best."
+    intro = "For a device that cannot run the law: the one setting whose worst case is best"
+    intro += f", by the {training.across} of the parts." if len(training.margins) > 1 else "."
     return Section("One setting for all", intro, tables)
 
 

@@ -69,8 +69,12 @@ def test_a_law(tmp_path, visit, y_name, y, minimize):
     grid = ConditionMap(
         "1", "c1", [-1.0, 0.0, 1.0], y_name, y, {}, *np.random.default_rng(0).random((3, rows, 3)), answers
     )
-    contests, margins = [Contest("part 1", 5.0, 5.1, 3.0)], [Margin("1", -1.0, -1.0, {"c1": 1.0})]
+    contests, margins = (
+        [Contest(subject, 5.0, 5.1, 3.0) for subject in ("part 1", "mean of parts")],
+        [Margin("1", -1.0, -1.0, {"c1": 1.0}), Margin("2", 1.0, 1.0, {"c1": 1.0})],
+    )
     training = Training("y", minimize, "shared", 90, [], "mean", {}, contests, 100, {"t1": 2}, 0.0, margins, grid, 1.0)
     text = visit(plugins.find("reporter", "law")(training, tmp_path)).locator("main").inner_text()
     assert ("The law beats one fixed setting" in text) != minimize
     assert "1 part would miss the specification" in text and "the law gives t3 = 4" in text
+    assert "one answer that all sound parts share" in text and "by the mean of the parts" in text
