@@ -35,7 +35,7 @@ def count(amount: int, noun: str, plural: str = "") -> str:
 
 def listing(names: Iterable[str], most: int = 6) -> str:
     every = list(names)
-    *first, last = every if len(every) <= most else [*every[:most], f"{len(every) - most:,} more"]
+    *first, last = every if len(every) <= most + 1 else [*every[:most], f"{len(every) - most:,} more"]
     return f"{', '.join(first)} and {last}" if first else last
 
 

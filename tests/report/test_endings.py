@@ -1,4 +1,5 @@
 import logging
+import re
 import subprocess
 import sys
 import time
@@ -47,8 +48,9 @@ def test_a_failed_restore_comes_before_everything(tmp_path, read):
 
 def test_an_ending_that_the_journal_missed_is_shown_until_the_restore(tmp_path, read):
     Study(PROBLEM | {"devices": {"rig": {"env": {"MODE": "restore"}}}}, tmp_path).close()
-    plugins.announce(Notice("restore-failed", tmp_path, "the phone is gone"))
-    assert "A DEVICE WAS NOT PUT BACK the phone is gone" in read(tmp_path / "report.html").text
+    message = str(RestoreFailed(["the phone is gone"]))
+    plugins.announce(Notice("restore-failed", tmp_path, message))
+    assert "A DEVICE COULD NOT BE PUT BACK: the phone is gone" in read(tmp_path / "report.html").text
     plugins.announce(Notice("restored", tmp_path, ""))
     assert "PUT BACK" not in read(tmp_path / "report.html").text
 
@@ -60,7 +62,7 @@ def test_progress_refreshes_the_page_and_the_ending_has_the_last_word(tmp_path, 
         plugins.announce(Notice("progress", tmp_path, ""))
         while not path.exists():
             time.sleep(0.05)
-        assert "still running" in read(path).text
+        assert re.search(r"still running This is how it stood at \d{4}-.* `labagent status ", read(path).text)
         plugins.announce(Notice("progress", tmp_path, ""))
     plugins.announce(Notice("interrupted", tmp_path, ""))
     assert "was interrupted" in read(path).text

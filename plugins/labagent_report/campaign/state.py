@@ -8,7 +8,7 @@ from labagent.journal import Event
 from labagent.plugins import Notice
 from labagent.record import Record
 from labagent_report.page import Alert
-from labagent_report.words import listing
+from labagent_report.words import listing, moment
 
 
 def with_ending(record: Record, notice: Notice) -> Record:
@@ -39,19 +39,26 @@ class State:
         return self.ending == "restore-failed" or bool(self.changed)
 
     def alerts(self) -> list[Alert]:
-        found = [self._restore_alert(), self._ending_alert()]
-        return [alert for alert in found if alert] + [
-            Alert(f"Bench {event.bench} was set aside", event.message)
-            for event in {each.bench: each for each in self.record.events if each.kind == "set-aside"}.values()
+        return [alert for alert in (self._restore_alert(), self._ending_alert(), *self._bench_alerts()) if alert]
+
+    def _bench_alerts(self) -> list[Alert]:
+        """A bench that worked again after a resume is left to the timeline."""
+        latest = {event.bench: event for event in self.record.events if event.kind == "set-aside"}
+        return [
+            Alert(f"Bench {bench} was set aside", event.message)
+            for bench, event in latest.items()
+            if not any(
+                run.bench == bench and run.status == "ok" and run.finished > event.time for run in self.record.runs
+            )
         ]
 
     def _restore_alert(self) -> Alert | None:
         if not self.restore_is_due:
             return None
         if self.ending == "restore-failed":
-            text = self.message.removeprefix("A DEVICE COULD NOT BE PUT BACK:").strip()
-        else:
-            text = f"Still changed: {listing(self.changed)}. Run `labagent restore {self.record.folder}`."
+            title, _, text = self.message.partition("\n")
+            return Alert(title, text.strip(), "bad")
+        text = f"Still changed: {listing(self.changed)}. Run `labagent restore {self.record.folder}`."
         return Alert("A DEVICE WAS NOT PUT BACK", text, "bad")
 
     def _ending_alert(self) -> Alert | None:
@@ -61,7 +68,11 @@ class State:
         if self.record.progress.phase == "done":
             return None
         if self.record.state == "running":
-            return Alert("The campaign is still running", "This is how it stood when the page was written.")
+            text = (  # a campaign that is killed leaves this page behind
+                f"This is how it stood at {moment(time.time())}. "
+                f"If that is long ago, `labagent status {self.record.folder}` says whether it still is."
+            )
+            return Alert("The campaign is still running", text)
         title = (
             "The campaign was interrupted" if self.ending == "interrupted" else "The campaign stopped before its end"
         )
