@@ -59,6 +59,8 @@ def answer_table(
             case = {each.name: _value(each, row[each.name]) for each in sensors if row[each.name] is not None}
             named = next((row[name] for name in by_row if row.get(name) is not None), part)
             rows.append([*row.values(), *law(case, named, across).values()])
+    if by_row and len(law.parts) > 1 and not set(by_row) & set(table):
+        log.info("%s has no column '%s', so its answers are for all parts", path, law.file.part_column)
     if gaps := int(table[known].isna().any(axis=1).sum()):
         log.warning("%s rows lack a condition, which was held to its worst case", f"{gaps:,}")
     _write([*table.columns, *law.knobs], rows, out)

@@ -117,7 +117,7 @@ class Sensor:
                 raise InputError(f"{self.name} = {value!r} is not among the trained values; {remedy}")
             return [*(float(value == label) for label in self.labels), 0.0]
         corners, heights = self.corners, self.heights
-        if not isinstance(value, float | int | Real):  # Real alone would do, but is slow
+        if not isinstance(value, (float, int, Real)):  # Real alone would do, but is slow
             raise InputError(f"{self.name} should be a number, not {value!r:.60}")
         if not self.least <= value <= self.most:
             raise InputError(

@@ -18,6 +18,7 @@ from labagent.tables.header import UNIT
 Mark = Literal[".", ","]
 Mask = NDArray[np.bool_]
 MAX_MIXED_LEVELS = 64
+FIXED_FORMAT = 20  # so many different numbers, all like 1,234 and between semicolons, were printed with three decimals
 log = logging.getLogger(__name__)
 
 _NO_LABEL = r"|n/?a|nan|<na>|#n/a|#[a-z/0]+[!?]"
@@ -126,11 +127,13 @@ class Column:
         if self.marks:
             return next(iter(self.marks))
         commas, points = (self._fits["."] & _match(self._plain, f".*[{mark}].*") for mark in ",.")
-        if points.any() and ("," in table_marks or commas.any()):
+        is_european = separator == ";" and not table_marks
+        hundreds = is_european and _match(self._plain, r"[-+]?\d{3}").any()  # 950 beside 1.250
+        if points.any() and ("," in table_marks or commas.any() or hundreds):
             doubtful = points
         elif not commas.any() or (table_marks == {"."} and separator != ";"):
             return "."
-        elif table_marks == {","}:
+        elif table_marks == {","} or (is_european and commas.sum() == self._fits["."].sum() >= FIXED_FORMAT):
             return ","
         else:
             doubtful = commas
@@ -173,9 +176,16 @@ def is_units_row(cells: list[str], below: list[pa.ChunkedArray]) -> bool:
     if _match(texts, r"(.* )?[-+−]?[.,]?\d([^/].*)?").any():
         return False
     words = ~_match(texts, _NO_NUMBER)
+    if any(word and _is_usual(cell, column) for word, cell, column in zip(words, cells, below, strict=True)):
+        return False
     return bool(_match(texts, "[-–—]?").all()) or any(
         word and _all_numeric(column) for word, column in zip(words, below, strict=True)
     )
+
+
+def _is_usual(label: str, cells: pa.ChunkedArray) -> bool:
+    """A label that recurs in a column of text is a value, not a unit."""
+    return bool(pc.any(pc.equal(cells, label)).as_py()) and not _match(cells, r"[-+−(]?[.,]?\d.*").any()
 
 
 def _all_numeric(cells: pa.ChunkedArray) -> bool:

@@ -68,8 +68,9 @@ def _convert(cells: Cells, numbers: Collection[str], labels: Collection[str]) ->
     """Lets go of each column's text as soon as it is converted."""
     texts = [name for name, column in cells.columns.items() if column.type == pa.string()]
     texts = [name for name in texts if name not in labels]
-    commas = any(pc.any(pc.match_substring(cells.columns[name], ",")).as_py() for name in texts)
-    spelt = {name: Column(name, cells.columns[name], cells.lines) for name in texts if commas}
+    commas = (pc.any(pc.match_substring(cells.columns[name], ",")).as_py() for name in texts)
+    in_doubt = cells.separator == ";" or any(commas)
+    spelt = {name: Column(name, cells.columns[name], cells.lines) for name in texts if in_doubt}
     marks = {mark for column in spelt.values() for mark in column.marks}
     converted = {}
     for name in list(cells.columns):

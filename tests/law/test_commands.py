@@ -148,3 +148,12 @@ def test_a_comparison_replaces_only_an_earlier_one(table, tmp_path, name):
     assert (tmp_path / name).read_text() == "mine"
     (tmp_path / name).unlink()
     assert all("Recommended: linear" in labagent(*command) for _ in range(2))
+
+
+def test_a_table_whose_part_column_has_another_name_is_not_answered_for_all_parts_silently(
+    chip_law_path, tmp_path, caplog
+):
+    (cases := tmp_path / "cases.csv").write_text("die,c1,c2,c3,c4\n3,0,0,0,0\n")
+    caplog.set_level("INFO", "labagent")
+    labagent("law", "apply", chip_law_path, "--cases", cases)
+    assert "has no column 'device', so its answers are for all parts" in caplog.text

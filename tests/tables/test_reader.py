@@ -178,3 +178,15 @@ def test_a_spreadsheets_summary_rows_are_no_measurements(read, caplog):
 @pytest.mark.parametrize("firsts", [("min", "typ", "max"), ("1", "max", "max"), ("min", "mean", "max")])
 def test_the_same_words_as_labels_are_kept(read, firsts):
     assert len(read("corner,y\n" + "".join(f"{first},1\n" for first in firsts), ["y"])) == 3
+
+
+def test_three_decimals_between_semicolons_are_told_from_thousands_by_their_company(read):
+    assert read("k;y\n" + "".join(f"{k};7,{k:03}\n" for k in range(20)), ["k", "y"])["y"].max() == 7.019
+    assert read("k;y\n0.5;950\n1;1.250\n", ["k", "y"])["y"].tolist() == [950, 1.25]
+    with pytest.raises(InputError, match=r"line 3, column 'y': '1\.250' could be thousands"):
+        read("k;y\n1;950\n2;1.250\n", ["k", "y"])
+
+
+def test_a_first_row_with_a_stray_word_is_not_dropped_as_units(read):
+    with pytest.raises(InputError, match="line 2, column 'y': 'pending' is not a number"):
+        read("mode,y\nfast,pending\nslow,2\nfast,3\n", ["mode", "y"], numbers=["y"])
