@@ -101,9 +101,7 @@ def measure(die: Die, values: Values) -> dict[str, Any]:
         "eye_height": np.maximum(height_mv, 0),
         "eye_width": np.maximum(width_ui, 0),
         "return_loss": -20 * np.log10(reflection),
-        "power": supply * bias * (16 + 9 * stages + 0.4 * t1)
-        + supply**2 * rate * (9 + 4 * taps)
-        + 2 * warmth**4,
+        "power": supply * bias * (16 + 9 * stages + 0.4 * t1) + supply**2 * rate * (9 + 4 * taps) + 2 * warmth**4,
     }
 
 

@@ -70,9 +70,7 @@ class Simulator(Driver[SimulatorTable]):
         for name in names:
             key = f"{'knobs' if name in problem.knobs else 'conditions'}.{name}"
             if name not in self._controls:
-                raise InputError(
-                    f"{key}: the simulated {self._title} has none; {suggest(name, self._controls)}"
-                )
+                raise InputError(f"{key}: the simulated {self._title} has none; {suggest(name, self._controls)}")
             declared = problem.knobs.get(name) or problem.conditions[name]
             for value in declared.values or [declared.value_at(0)]:
                 if why := objection(self._controls[name], value):

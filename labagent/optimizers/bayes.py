@@ -97,10 +97,10 @@ class Joint(WholeSettings[BayesOptions]):
         space.offered = offered[:, columns]
         best = rule.suggest(model, space, n_smart=0)
         for radius in REFINEMENT_RADII:
-            nearby = whole(np.add(best, rng.normal(0, radius, (LOCAL_CANDIDATES, len(columns))), dtype=float))
+            nearby = whole(rng.normal(best, radius, (LOCAL_CANDIDATES, len(columns))))
             space.offered = np.vstack([best, nearby[:, columns]])
             best = rule.suggest(model, space, n_smart=0, fit_gp=False)
-        return self.first_new(np.vstack([whole(best[None]), offered]))
+        return self.first_new(np.vstack([whole(best[None].astype(float)), offered]))
 
 
 class Iterative(Joint):

@@ -37,9 +37,7 @@ LEVELS = dict(zip(policy.GROUPS, (len(CPU_KHZ), len(DDR_KHZ)), strict=True))
 WALT_WINDOW_MS = 20.0
 BWMON_WINDOW_MS = 40.0
 MEMLAT_MAP_MHZ = {960: 768, 1248: 1017, 1728: 1555, 2016: 1804, 2420: 2092}
-MEMLAT_VOTES = tuple(
-    DDR_MHZ.index(next(ddr for cpu, ddr in MEMLAT_MAP_MHZ.items() if mhz <= cpu)) for mhz in CPU_MHZ
-)
+MEMLAT_VOTES = tuple(DDR_MHZ.index(next(ddr for cpu, ddr in MEMLAT_MAP_MHZ.items() if mhz <= cpu)) for mhz in CPU_MHZ)
 MEMLAT_LEAST_LOAD = 0.1
 
 

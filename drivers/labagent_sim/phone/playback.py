@@ -9,9 +9,7 @@ from labagent_sim.phone.workloads import REPEATS, Slice
 IDLE_RISE_CELSIUS = 8.0
 
 
-def play(
-    trace: tuple[Slice, ...], silicon: soc.Silicon, govern: Governor, ambient: float
-) -> dict[str, float]:
+def play(trace: tuple[Slice, ...], silicon: soc.Silicon, govern: Governor, ambient: float) -> dict[str, float]:
     """Seconds, mean mW, peak °C and, where there are frames, the percentage that came late."""
     cpu = ddr = frames = late_frames = 0
     total_ms = total_microjoules = 0.0
@@ -57,8 +55,6 @@ def _run_slice(
         millijoules += soc.DDR_SWITCH_MJ
     ms = max(busy_ms + work.iowait_ms, work.period_ms)
     cores_per_ms = work.threads / ms
-    cpu_mw = silicon.cpu_mw(
-        cpu, executing_ms * cores_per_ms, (busy_ms - executing_ms) * cores_per_ms, celsius
-    )
+    cpu_mw = silicon.cpu_mw(cpu, executing_ms * cores_per_ms, (busy_ms - executing_ms) * cores_per_ms, celsius)
     mw = cpu_mw + silicon.memory_mw[ddr] + 1000 * millijoules / ms + soc.REST_OF_SOC_MW
     return Sample(work, ms, busy_ms / ms, 1000 * megabytes / ms, cpu, ddr, celsius), mw
