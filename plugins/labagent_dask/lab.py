@@ -14,14 +14,19 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 from distributed.client import ClosedClientError
+from distributed.comm.core import FatalCommClosedError
 
 from labagent.errors import InputError, LabagentError
 from labagent.restore import Handover
 from labagent.schema import rebuild
 from labagent.session import POLL_SECONDS
-from labagent_dask.endpoint import Endpoint, cause
+from labagent_dask.endpoint import KEY_VARIABLE, Endpoint, cause
 from labagent_dask.servers import CONNECT_SECONDS, on_bench
 from labagent_dask.tenancy import Lease, Lost
+
+
+class NoScheduler(Lost):
+    """Nothing at its address takes the connection."""
 
 
 class NoWorker(Lost):
@@ -50,7 +55,7 @@ class Lab:
         self._endpoint = endpoint
         self._client: Client | None = None
         self._guard = threading.Lock()
-        self._failed_at, self._failure = 0.0, ""
+        self._failed_at, self._failure = 0.0, OSError()
 
     def workers(self) -> dict[str, dict[str, Any]]:
         """What the scheduler knows of each, by address."""
@@ -137,5 +142,8 @@ class Lab:
                     )
                     return self._client
                 except OSError as error:
-                    self._failed_at, self._failure = time.monotonic(), cause(error)
-            raise Lost(f"cannot reach the scheduler at {self._endpoint}: {self._failure}")
+                    self._failed_at, self._failure = time.monotonic(), error
+            problem = f"cannot reach the scheduler at {self._endpoint}: {cause(self._failure)}"
+            if isinstance(self._failure, FatalCommClosedError):  # a refused certificate, which no wait will mend
+                raise Lost(f"{problem}; give every PC the same key file in {KEY_VARIABLE}")
+            raise NoScheduler(f"{problem}; on its PC, run `labagent-dask scheduler {self._endpoint}`")

@@ -10,7 +10,7 @@ from labagent.bench import Findings, Job, Outcome
 from labagent.clock import Clock
 from labagent.errors import BenchFault, InputError, Interrupted
 from labagent.restore import Handover
-from labagent_dask.lab import Lab, NoWorker
+from labagent_dask.lab import Lab, NoScheduler, NoWorker
 from labagent_dask.link import LONGEST_LEASE, SHORTEST_LEASE, Link
 from labagent_dask.tenancy import Campaign, Lease, Lost
 
@@ -29,15 +29,15 @@ class RemoteBench:
         lab.in_use.add(name)
 
     def open(self) -> Findings:
-        """After a power cut the PCs come up in any order, so a worker is waited for."""
+        """After a power cut the PCs come up in any order, so the scheduler and a worker are waited for."""
         give_up, complaint = time.monotonic() + self._patience, ""
         while True:
             try:
                 self._found = self._open()
                 return self._found
-            except NoWorker as error:
+            except (NoScheduler, NoWorker) as error:
                 if time.monotonic() > give_up:
-                    raise NoWorker(f"{error}. If a worker was killed there, its devices may not be back") from None
+                    raise Lost(f"{error}. If its worker was killed, its devices may not be back") from None
                 if not complaint:
                     log.warning("waiting up to %g s: %s", self._patience, complaint := str(error))
             self._clock.sleep(RETRY_SECONDS)

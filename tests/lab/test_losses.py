@@ -85,3 +85,14 @@ def test_the_scheduler_is_killed_and_then_a_worker_is_stopped(lab):
     coordinator.terminate()
     assert "may not be back" not in coordinator.ends_with(130)
     assert lab.is_put_back("b")
+
+
+def test_after_a_power_cut_the_coordinator_may_come_up_first(lab):
+    scheduler = lab.scheduler()
+    scheduler.kill()
+    scheduler.wait()
+    coordinator = lab.coordinator("check")
+    lab.until(lambda: coordinator.poll() is not None or "labagent-dask scheduler" in coordinator.said)
+    lab.scheduler(lab.address)
+    lab.worker("a", "b")
+    coordinator.ends_with(0)

@@ -82,7 +82,8 @@ def test_a_lab_on_tls_admits_only_its_own_key(lab, make_key):
     scheduler = lab.scheduler("tls://127.0.0.1:0")
     worker, stranger = lab.worker("a", "b"), lab.worker("c", LABAGENT_TLS=other)
 
-    assert "certificate verify failed" in lab.coordinator(LABAGENT_TLS=other).ends_with(1)
+    said = lab.coordinator(LABAGENT_TLS=other).ends_with(1)
+    assert "certificate verify failed" in said and "same key file" in said and "waiting" not in said
     lab.until(lambda: "certificate verify failed" in stranger.said)
     lab.coordinator("check").ends_with(0)
     assert "noise" in lab.coordinator("verify").ends_with(0)
