@@ -52,6 +52,8 @@ def run_campaign(
             with _awake(), Session(stations) as session:
                 session.open()
                 _begin(study, session.findings)
+                for name, why in session.unreached.items():
+                    study.journal.save(event=Event(study.allowance.now(), "set-aside", name, message=why))
                 Runner(study, session).run(_Watch(study, folder, show))
         except LabagentError as error:
             if isinstance(error, InputError) and study.schedule.told_runs == told_before:

@@ -40,3 +40,8 @@ class Clock:
         if not isinstance(self.alarm, Unsafe):
             self.alarm = alarm
         self._woken.set()
+
+
+def duration(seconds: float) -> str:
+    minutes, hours = seconds / 60, seconds / 3600
+    return f"{hours:.1f} h" if hours >= 1.5 else f"{minutes:.0f} min" if minutes >= 2 else f"{seconds:.3g} s"

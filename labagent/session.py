@@ -23,6 +23,8 @@ class Session:
         self.stations = {station.name: station for station in stations}
         """Those still in use."""
         self.findings: dict[str, Findings] = {}
+        self.unreached: dict[str, str] = {}
+        """Why each bench that could not be opened was set aside."""
         self.interrupted = False
         self._closing: dict[str, Future[Handover]] = {}
         self._exit = contextlib.ExitStack()
@@ -38,6 +40,7 @@ class Session:
                 self.findings[name] = result_of(opening)
             except BenchFault as fault:
                 self.set_aside(name, str(fault))
+                self.unreached[name] = str(fault)
         self.check_interrupt()
 
     def set_aside(self, name: str, why: str) -> None:

@@ -131,9 +131,9 @@ class Study:
             if self._result:
                 return copy.deepcopy(self._result)
             if confirmation := self.schedule.confirmation:
-                best, why = confirmation.finalist, "confirmation is under way"
+                best, why = confirmation.finalist, "confirmation has not ended"
             else:
-                best, why = next(iter(self.schedule.search.optimizer.finalists()), None), "the search goes on"
+                best, why = next(iter(self.schedule.search.optimizer.finalists()), None), "the search has not ended"
             return copy.deepcopy(verdict.provisional(best, self.schedule.stock, why))
 
     def confirm(self, setting: Setting | None = None) -> None:

@@ -12,11 +12,12 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from labagent.driver import Context, Driver, Identity, Snapshot
-from labagent.errors import InputError
+from labagent.errors import InputError, LabagentError
 from labagent.knob import is_number
 from labagent.process import run_process
 from labagent.run import Metrics, Run
 from labagent.schema import Seconds, Table
+from labagent.secrecy import hider
 from labagent.space import Setting
 from labagent_command.orphans import Orphanage
 from labagent_command.reply import metrics_of
@@ -53,7 +54,8 @@ class Command(Driver[CommandTable]):
     def __init__(self, config: CommandTable, context: Context) -> None:
         super().__init__(config, context)
         self._folder = context.problem.base.resolve()
-        self._env = {**os.environ, **config.env}
+        # A program that fails may print its environment, and notification URLs hold passwords.
+        self._env = {name: value for name, value in os.environ.items() if name != "LABAGENT_NOTIFY"} | config.env
         self._orphanage = Orphanage(self._folder)
         self._metrics: Metrics = {}
 
@@ -83,6 +85,13 @@ class Command(Driver[CommandTable]):
     def work(self, run: Run) -> None:
         self._metrics = {}
         try:
+            self._metrics = self._measure(run)
+        except LabagentError as error:
+            error.args = (hider(self.config.env.values())(str(error)),)
+            raise
+
+    def _measure(self, run: Run) -> Metrics:
+        try:
             with self._orphanage.watch() as register:
                 ended = run_process(
                     self.context.clock,
@@ -98,7 +107,7 @@ class Command(Driver[CommandTable]):
                 f"command: '{self.config.command[0]}' cannot be started: {error.strerror}; "
                 "if it is a script, put its interpreter first"
             ) from None
-        self._metrics = metrics_of(ended, shlex.join(self.config.command), self.context.problem)
+        return metrics_of(ended, shlex.join(self.config.command), self.context.problem)
 
     def read(self) -> Metrics:
         return self._metrics

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from labagent.budget import Allowance
+from labagent.clock import duration
 from labagent.errors import BenchFault
 from labagent.problem import Problem
 from labagent.rehearsal import Rehearsal
@@ -52,11 +53,6 @@ def progress_line(problem: Problem, progress: Progress) -> str:
     return ", ".join(parts)
 
 
-def duration(seconds: float) -> str:
-    minutes, hours = seconds / 60, seconds / 3600
-    return f"{hours:.1f} h" if hours >= 1.5 else f"{minutes:.0f} min" if minutes >= 2 else f"{seconds:.3g} s"
-
-
 def result_text(problem: Problem, result: Result) -> str:
     lines = [result.sentence()]
     if result.objective is not None:
@@ -82,7 +78,12 @@ def result_text(problem: Problem, result: Result) -> str:
     if result.benches:
         lines += [
             "",
-            *aligned([["bench", "gain"], *([name, estimate_text(gain)] for name, gain in result.benches.items())]),
+            *aligned(
+                [
+                    ["bench", "gain, in the objective's units"],
+                    *([name, estimate_text(gain)] for name, gain in result.benches.items()),
+                ]
+            ),
         ]
     return "\n".join(lines)
 

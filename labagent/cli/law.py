@@ -159,7 +159,8 @@ def _refuse_limits(sources: list[Path]) -> None:
 
 
 def _summary(training: "Training") -> str:
-    from labagent.cli.display import aligned, duration
+    from labagent.cli.display import aligned
+    from labagent.clock import duration
 
     held = f", with {', '.join(training.unknown)} at their worst" if training.unknown else ""
     contests = [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labagent.cli.display import duration
+from labagent.clock import duration
 from labagent.knob import Value, is_number
 from labagent.law.findings import ConditionMap, Contest, Training
 from labagent_report import plots, words

@@ -183,3 +183,10 @@ def test_the_compress_example_measures_a_real_trade_off():
         driver.work(Run(1, problem.declared_stock | {"level": level}, {}))
         sizes.append(driver.read()["size"])
     assert sizes[0] > 1.05 * sizes[1]
+
+
+def test_a_failing_program_gives_no_secret_away(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABAGENT_NOTIFY", "json://token@127.0.0.1")
+    program = 'import os, sys; sys.exit(f\'{os.environ["KEY"]} {os.environ.get("LABAGENT_NOTIFY")}\')'
+    with pytest.raises(BenchFault, match=r"exit code 1: \[hidden\] None$"):
+        measure(tmp_path, program, env={"KEY": "open  sesame"})

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from labagent import InputError, Record, Study
+from labagent.resume import refuse_changes
 from tests.core.helpers import drive, measure, outline, problem, truth
 
 NO_STOCK = {"a": {"low": 1, "high": 20}, "b": {"low": 0.0, "high": 30.0}, "mode": {"values": ["x", "y", "z"]}}
@@ -244,3 +245,8 @@ def test_runs_that_a_used_up_search_leaves_go_to_confirmation():
     study = Study(problem(runs=6, knobs={"a": {"values": [8], "stock": 5}}, rules=[], goal={"minimize": "y"}))
     drive(study, lambda run: {"y": -run.knobs["a"]})
     assert study.best().verdict == "improved"
+
+
+def test_a_refused_resume_shows_no_env_value():
+    with pytest.raises(InputError, match=r"rig.env.KEY: has another value\n"):
+        refuse_changes({"rig": {"env": {"KEY": "old"}}}, {"rig": {"env": {"KEY": "new"}}}, "folder")

@@ -22,6 +22,11 @@ class Rig(Driver):
         super().__init__(config, context)
         self.waits = [Pause(0.3, "too hot")] if config.trouble == "hot" else []
 
+    def open(self):
+        if self.config.trouble == "absent":
+            raise BenchFault("nothing answers")
+        return super().open()
+
     def reads(self):
         return ["cost"]
 
@@ -74,3 +79,7 @@ def test_a_pause_a_lost_bench_and_a_resume_are_marked(run):
 def test_a_list_never_ends_in_one_more():
     assert words.listing("abcd", 3) == "a, b, c and d"
     assert words.listing("abcde", 3) == "a, b, c and 2 more"
+
+
+def test_a_bench_that_never_opened_is_named(run):
+    assert "Bench loose was set aside rig: nothing answers" in run(20, loose="absent").text

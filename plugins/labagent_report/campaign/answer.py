@@ -2,7 +2,7 @@
 
 import math
 
-from labagent.cli.display import duration
+from labagent.clock import duration
 from labagent.knob import Knob, Value, is_number
 from labagent.record import Record
 from labagent.result import Estimate, Result

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from labagent.cli.display import duration
+from labagent.clock import duration
 from labagent.record import Record
 from labagent.result import Estimate
 from labagent_report import plots, words

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from labagent.cli.display import duration
+from labagent.clock import duration
 from labagent.journal import Event
 from labagent.record import Record
 from labagent_report import plots, words

@@ -9,25 +9,20 @@ from typing import Any
 from labagent.driver import Device, Identity
 from labagent.journal import Event
 from labagent.record import Record
-
-HIDDEN = "[hidden]"
-SHORTEST_SECRET = 4  # a value such as "1" would blank out half of every message
+from labagent.secrecy import HIDDEN, hider
 
 
 def without_secrets(record: Record) -> Record:
     """A program that fails may quote its environment, so messages and identities are cleaned too."""
     table, text = record.problem.table, record.campaign_text
-    values = {value for value in _env_values(table) if len(value) >= SHORTEST_SECRET}
-    spellings = {each for value in values for each in (value, repr(value)[1:-1], json.dumps(value)[1:-1])}
-    spellings |= {line.strip() for value in values for line in value.splitlines() if len(line) > SHORTEST_SECRET}
-    pattern = re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))))
+    hide = hider(_env_values(table))
 
     def clean(content: Any) -> Any:
         if isinstance(content, dict):
             return {key: clean(each) for key, each in content.items()}
         if isinstance(content, list):
             return list(map(clean, content))
-        return pattern.sub(HIDDEN, content) if spellings and isinstance(content, str) else content
+        return hide(content) if isinstance(content, str) else content
 
     def clean_device(device: Device) -> Device:
         return replace(device, identity=Identity(**clean(asdict(device.identity))), bindings={}, snapshot={})
@@ -40,7 +35,7 @@ def without_secrets(record: Record) -> Record:
     # TOML has many ways to write a value, and a comment may hold an old one: such a file is shown as parsed.
     if not text or re.search(r"\benv\b", text) or any(_env_values(table)):
         text = json.dumps(clean(_without_env(table)), indent=2, ensure_ascii=False)
-    if not spellings:
+    if not any(_env_values(table)):
         return replace(record, campaign_text=text)
     return replace(
         record,
