@@ -130,3 +130,16 @@ def test_a_resumed_campaign_goes_on_as_it_would_have(tmp_path, stop):
         first = search(study, lambda run: study.best() and measure(run), stop)
     rest, _ = campaign(problem, measure, 38 - stop, tmp_path)
     assert cells(first + rest) == cells(whole)
+
+
+def test_confirmation_begins_with_the_riskiest_case_and_passes():
+    goal = {"minimize": "x0", "limits": ["time <= 1.1 * stock.time"]}
+    problem = {"knobs": knobs(1), "conditions": {"load": {"values": list("abc")}}, "goal": goal, "budget": {"runs": 90}}
+    confirmed = []
+    with labagent.Study(problem) as study:
+        while run := study.ask():
+            study.tell(run, {"time": (1 + (0.5 if run.case == 2 else 0.0) * (0.5 - run.knobs["x0"])) * noise(run)})
+            confirmed += [run.case] * (run.role == "confirmation")
+        assert confirmed[0] == 2
+        assert study.best().verdict == "improved"
+        assert 0.3 <= study.best().knobs["x0"] < 0.38
