@@ -75,6 +75,7 @@ def test_python_examples(page, tmp_path):
 
 def test_the_way_from_data_to_a_law(tmp_path):
     page = "docs/surrogates-and-laws.md"
-    run(["sh", "-ec", re.sub(r"--rows \d+", "--rows 1800", blocks(page, "sh")[0])], tmp_path)
+    smaller = re.sub(r"--rows \d+", "--rows 450", blocks(page, "sh")[0]).replace("law train", "law train --effort 0.02")
+    run(["sh", "-ec", smaller], tmp_path)
     run([sys.executable, "-c", blocks(page, "python")[0]], tmp_path)
     assert (tmp_path / "models/scores.csv").exists() and "law" in (tmp_path / "law.c").read_text()

@@ -10,7 +10,7 @@ def test_a_soak_with_every_fault_loses_nothing(tmp_path):
     assert scale.losses(soaked) == []
     assert len(soaked.record.runs) > 1900
     assert soaked.counts
-    for words in ("link is down", "no answer", "rebooted", "during the run", "nan"):
+    for words in ("link is down", "no answer", "rebooted", "during the run", "no number"):
         assert any(words in fault for fault in soaked.faults), words
 
 
