@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
 import numpy as np
 from pydantic import (
@@ -15,6 +15,8 @@ from pydantic import (
     StrictInt,
     TypeAdapter,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -71,6 +73,13 @@ class Table(BaseModel):
                     details = {"key": key, "remedy": suggest(str(key), valid)}
                     raise PydanticCustomError("unknown_key", "unknown key; {remedy}", details)
         return table
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _take_a_choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[info.field_name or ""].annotation
+        choices = get_args(kind) if isinstance(value, str) and get_origin(kind) is Literal else ()
+        return next((choice for choice in choices if str(choice).lower() == value.lower()), value)
 
 
 T = TypeVar("T")

@@ -86,6 +86,10 @@ def test_a_range_means_its_ends_and_the_slow_condition_moves_least():
     assert cases == [(0.9, -40), (1.1, -40), (0.9, 125), (1.1, 125)]
 
 
+def test_a_choice_may_be_typed_in_any_case():
+    assert Problem(problem(goal={"minimize": "y", "across": "Worst"})).goal.across == "worst"
+
+
 def test_a_chained_limit_is_two_limits():
     low, high = Problem(problem(goal={"maximize": "y", "limits": ["1 <= v < 3"]})).goal.limits
     assert (low.margin({"v": 2.5}), high.margin({"v": 2.5})) == (1.5, 0.5)
