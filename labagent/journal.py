@@ -43,7 +43,6 @@ _RUN_FIELDS = [field.name for field in fields(Run)]
 _JSON_FIELDS = {"knobs", "conditions", "metrics", "applied", "memo"}
 _COLUMNS = ", ".join(f'"{name}"' for name in _RUN_FIELDS)
 _SAVE_RUN = f"INSERT OR REPLACE INTO runs ({_COLUMNS}) VALUES ({', '.join('?' * len(_RUN_FIELDS))})"
-_SAVE_NOTE = "INSERT OR REPLACE INTO notes VALUES (?, ?)"
 _writers: weakref.WeakValueDictionary[Path, "Journal"] = weakref.WeakValueDictionary()
 
 
@@ -113,12 +112,11 @@ class Journal:
             self._db.executemany(_SAVE_RUN, map(_row, runs))
             if event:
                 self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", tuple(vars(event).values()))
-            for key, value in notes.items():
-                self._db.execute(_SAVE_NOTE, (key, json.dumps(value)))
+            self._save_notes(notes)
 
-    def save_progress(self, progress: Progress) -> None:
+    def save_progress(self, progress: Progress, **notes: Any) -> None:
         with self._writing():
-            self._db.execute(_SAVE_NOTE, ("progress", json.dumps(asdict(progress))))
+            self._save_notes(notes | {"progress": asdict(progress)})
             if progress.result.objective is not None:
                 step = progress.runs, progress.elapsed, progress.result.objective
                 self._db.execute("INSERT OR REPLACE INTO trail VALUES (?, ?, ?)", step)
@@ -170,6 +168,10 @@ class Journal:
         self._db.close()
         if self._lock:
             self._lock.release()
+
+    def _save_notes(self, notes: dict[str, Any]) -> None:
+        rows = [(key, json.dumps(value)) for key, value in notes.items()]
+        self._db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?)", rows)
 
     def _is_new(self) -> bool:
         if not self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:

@@ -232,8 +232,8 @@ class Study:
         if not unconfirmed and (note("ended") == "exhausted" or schedule.search_room() < 1):
             schedule.reopened_at = reopened_at
             return
-        self._news |= {"plan": None, "result": None, "earlier_result": note("result") or note("earlier_result")}
-        self._news["reopened_at"] = schedule.reopened_at
+        self._news |= dict.fromkeys(["plan", "result", "progress"])
+        self._news |= {"earlier_result": note("result") or note("earlier_result"), "reopened_at": schedule.reopened_at}
         schedule.confirmation = self._result = None
 
     def _advance(self) -> bool:
@@ -252,9 +252,8 @@ class Study:
             searched = schedule.search.any_failed or schedule.search.ended == "exhausted"
             result = verdict.final(self.problem, schedule.confirmation, schedule.stock, searched)
             result = verdict.after_reopening(rebuild(Result, self.journal.note("earlier_result")), result)
-            self.journal.save(result=asdict(result))
             self._result = result
-            self._report()
+            self.journal.save_progress(self.progress(), result=asdict(result))
         return True
 
     def _retire_absent_benches(self) -> bool:

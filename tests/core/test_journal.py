@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labagent import InputError, Record, Study
+from labagent.journal import Journal
+from labagent.throttle import Throttle
 from tests.core.helpers import drive, measure, outline, problem
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -38,6 +40,26 @@ def test_replaying_any_history_gives_the_study_that_made_it(tmp_path_factory, ac
                 else:
                     study.tell(run, measure(run) if action == "tell" else {"power": float("nan")})
     assert stored.best() == live.best()
+
+
+@pytest.mark.parametrize("writes_lost", [1, 2, 3])
+def test_a_crash_at_any_of_the_last_writes_still_ends_with_the_result_on_record(tmp_path, monkeypatch, writes_lost):
+    writing, writes, fatal = Journal._writing, [], None
+
+    def mortal(journal):
+        writes.append(journal)
+        if len(writes) == fatal:
+            raise KeyboardInterrupt
+        return writing(journal)
+
+    monkeypatch.setattr(Journal, "_writing", mortal)
+    monkeypatch.setattr(Throttle, "run", lambda *_: None)
+    drive(whole := Study(problem(runs=20), tmp_path / "whole"))
+    fatal = 2 * len(writes) + 1 - writes_lost
+    with pytest.raises(KeyboardInterrupt):
+        drive(Study(problem(runs=20), tmp_path / "cut"))
+    drive(Study(problem(runs=20), tmp_path / "cut"))
+    assert Record.load(tmp_path / "cut").result == whole.best()
 
 
 def truncate(path):
