@@ -62,6 +62,14 @@ def cpu_seconds(*command: object) -> float:
     return after.children_user + after.children_system - before.children_user - before.children_system
 
 
+def time_the_readers(folder: str) -> None:
+    resume = f"import labagent as l; l.Study(l.Record.load({folder!r}, with_runs=False).problem, {folder!r})"
+    print(f"resume: {cpu_seconds('-c', resume):.1f} s")
+    print(f"Record.load: {cpu_seconds('-c', f'import labagent; labagent.Record.load({folder!r})'):.1f} s")
+    for command in ("status", "export", "report"):
+        print(f"{command}: {cpu_seconds('-m', 'labagent', command, folder):.1f} s")
+
+
 def main(runs: int) -> None:
     plugins.manager().register(Plugin())
     bare = statistics.median(cpu_seconds("-c", "pass") for _ in range(9))
@@ -76,10 +84,7 @@ def main(runs: int) -> None:
             f"over all {len(CPU_TIMES):,} runs: {1000 * (CPU_TIMES[-1] - CPU_TIMES[0]) / len(CPU_TIMES):.2f} ms a run"
         )
         print(f"memory: {psutil.Process().memory_info().rss / 1e6:.0f} MB")
-        resume = f"import labagent as l; l.Study(l.Record.load({folder!r}, with_runs=False).problem, {folder!r})"
-        print(f"resume: {cpu_seconds('-c', resume):.1f} s")
-        for command in ("status", "export", "report"):
-            print(f"{command}: {cpu_seconds('-m', 'labagent', command, folder):.1f} s")
+        time_the_readers(folder)
 
 
 if __name__ == "__main__":

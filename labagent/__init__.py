@@ -45,3 +45,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'labagent' has no attribute '{name}'")
     return getattr(importlib.import_module(f"labagent.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(_MODULE_OF)

@@ -12,6 +12,7 @@ from labagent.space import Setting
 FIRST_GAP, LONGEST_GAP = 8, 64
 QUIET_GROWTH = 6  # of the gap with each repeat, in place of doubling, while stock reads the same every time
 HARMLESS_DRIFT = 0.003  # of the level
+NEGLIGIBLE_NOISE = 0.001  # of the level
 _DRIFT_RATIOS = np.array([1e-4, 3e-3, 3e-2, 0.3, 3.0])  # drift variance per run, over noise variance
 
 
@@ -110,6 +111,7 @@ class Baseline:
         self._position: dict[str, int] = defaultdict(int)
         self._levels: dict[tuple[str, int], Metrics] = {}
         self._reference: dict[int, Metrics] = {}
+        self._exact: dict[str, bool] = {}
 
     def observe(self, run: Run) -> None:
         self._position[run.bench] += 1
@@ -119,6 +121,7 @@ class Baseline:
             if name in run.metrics:
                 self._tracks[run.bench][name].add(self._position[run.bench], run.case, run.metrics[name])
         self._levels.clear()
+        self._exact.clear()
         self._reference.setdefault(run.case, self.stock(run.bench, run.case))
 
     @property
@@ -155,6 +158,17 @@ class Baseline:
     def repeats(self, bench: str) -> int:
         """How many readings the noise rests on."""
         return min((track.repeats for track in self._tracks[bench].values()), default=0)
+
+    def is_exact(self, bench: str) -> bool:
+        """Whether stock has been read again, with next to no noise."""
+        if bench not in self._exact:
+            most = NEGLIGIBLE_NOISE if self.repeats(bench) > 1 else 0.0  # one repeat may be close by chance
+            self._exact[bench] = self.repeats(bench) > 0 and all(
+                noise <= most * abs(self.stock(bench, case)[name])
+                for case in self._reference
+                for name, noise in self.noise(bench, case).items()
+            )
+        return self._exact[bench]
 
     def gap(self, bench: str) -> float:
         """How many runs may pass before stock is read again: more as the bench proves steady."""

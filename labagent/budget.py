@@ -1,5 +1,6 @@
 """When a campaign ends."""
 
+import contextlib
 import datetime as dt
 import math
 import statistics
@@ -16,15 +17,12 @@ from labagent.schema import Seconds, Table, Whole
 def _moment(value: object) -> dt.time | dt.datetime:
     text = str(value).strip().upper()
     for spelling in ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M%p", "%I %p", "%I%p"):
-        try:
+        with contextlib.suppress(ValueError):
             return dt.datetime.strptime(text, spelling).time()
-        except ValueError:
-            continue
     if ":" in text:
-        try:
-            return dt.datetime.fromisoformat(text)
-        except ValueError:
-            pass
+        with contextlib.suppress(ValueError):
+            if (moment := dt.datetime.fromisoformat(text)).year > 1970:  # earlier ones may have no timestamp
+                return moment
     raise ValueError(f"{value!r} is not a time; write it like '07:30' or '2030-01-31 07:30'")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import platform
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -11,16 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from labagent import ledger, plugins
-from labagent.bench import Findings
 from labagent.devices import bench_tables, bindings
+from labagent.driver import Device
 from labagent.errors import InputError, Interrupted, LabagentError, RestoreFailed, StorageError
 from labagent.journal import FILE_NAME, LOG_NAME, STOP_NAME, Event, Journal
+from labagent.logs import logging_to
 from labagent.plugins import Notice
 from labagent.problem import Problem
+from labagent.record import Record
 from labagent.rehearsal import stock_differences
 from labagent.result import Progress, Result
 from labagent.resume import refuse_changes
 from labagent.runner import Runner
+from labagent.secrecy import public_device, public_text
 from labagent.session import Session
 from labagent.station import Station, local_stations
 from labagent.study import Study
@@ -37,29 +41,32 @@ def run_campaign(
     show: Callable[[Progress], None] = lambda progress: None,
 ) -> Result:
     """Run it, or resume it. The devices are back as they were by the time this returns or raises."""
+    is_new = not folder.exists()
+    if (folder / "report.html").exists() and not (folder / FILE_NAME).exists():
+        raise InputError(f"{folder}: holds a report.html that is no campaign's; move it, or choose another folder")
     with contextlib.ExitStack() as stack:
         stations = stack.enter_context(stations_for(problem, part, folder, scheduler))
         study = stack.enter_context(Study(problem, folder))
-        stack.enter_context(_logging_to(folder / LOG_NAME))
+        stack.enter_context(logging_to(folder / LOG_NAME))
         (folder / STOP_NAME).unlink(missing_ok=True)
         if study.journal.counts()["ok"]:
             _refuse_other_bindings(study)
-        if study.done and not ledger.left_by(folder) and not _is_another_part(study, part):
-            log.info("%s is finished already, and its budget has no room for more", folder)
-            return study.best()
-        told_before = study.schedule.told_runs
+        owes_restore = ledger.left_by(folder) or (scheduler and study.journal.note("unreturned"))
+        if study.done and not owes_restore and not _is_another_part(study, part):
+            return _finished_before(study, folder)
+        told_before, session = study.schedule.told_runs, Session(stations)
         try:
-            with _awake(), Session(stations) as session:
+            with _awake(), _answering_for(session, study) if scheduler else contextlib.nullcontext(), session:
                 session.open()
-                _begin(study, session.findings)
-                for name, why in session.unreached.items():
-                    study.journal.save(event=Event(study.allowance.now(), "set-aside", name, message=why))
+                _begin(study, session)
                 Runner(study, session).run(_Watch(study, folder, show))
         except LabagentError as error:
-            if isinstance(error, InputError) and study.schedule.told_runs == told_before:
-                raise  # a refusal leaves the folder as it was
-            kind: Any = {Interrupted: "interrupted", RestoreFailed: "restore-failed"}.get(type(error), "failed")
-            _end(study, Notice(kind, folder, str(error)))
+            if not isinstance(error, InputError) or study.schedule.told_runs > told_before:
+                kind: Any = {Interrupted: "interrupted", RestoreFailed: "restore-failed"}.get(type(error), "failed")
+                _end(study, Notice(kind, folder, str(error)))
+            elif is_new and not study.schedule.issued_runs:  # a refusal leaves things as they were
+                stack.close()
+                shutil.rmtree(folder, ignore_errors=True)
             raise
         result = study.best()
         _end(study, Notice("finished", folder, result.sentence()))
@@ -113,12 +120,27 @@ class _Watch:
         plugins.announce(Notice("progress", self._folder, f"{self._announced} runs"))
 
 
+def _finished_before(study: Study, folder: Path) -> Result:
+    """A kill may have come between the last run and the news of it, or before the report was written."""
+    log.info("%s is finished already, and its budget has no room for more", folder)
+    result, marks = study.best(), [event for event in study.journal.events() if event.kind in ("start", "end")]
+    if marks and marks[-1].kind == "start":
+        _end(study, Notice("finished", folder, result.sentence()))
+    else:
+        study.close()
+        try:
+            log.info("the report is %s", plugins.find("reporter", "campaign")([Record.load(folder)], folder))
+        except (LabagentError, OSError) as error:
+            log.warning("there is no report: %s", error)
+    return result
+
+
 def _refuse_other_bindings(study: Study) -> None:
     """This takes no device, so it holds for a finished campaign too."""
-    known = study.journal.note("benches") or {}
+    known = study.journal.typed_note("benches", dict[str, dict[str, Device]]) or {}
     for bench, tables in bench_tables(study.problem).items():
         if devices := known.get(bench):
-            before = {name: device["bindings"] for name, device in devices.items()}
+            before = {name: public_device(device.bindings) for name, device in devices.items()}
             after = {name: bindings(table) for name, table in tables.items()}
             refuse_changes({"devices": before}, {"devices": after}, study.folder)
 
@@ -127,7 +149,8 @@ def _is_another_part(study: Study, part: str | None) -> bool:
     return part is not None and all(found["part"] != part for found in (study.journal.note("found") or {}).values())
 
 
-def _begin(study: Study, findings: dict[str, Findings]) -> None:
+def _begin(study: Study, session: Session) -> None:
+    findings = session.findings
     benches, found = study.journal.note("benches") or {}, study.journal.note("found") or {}
     for name, each in findings.items():
         builds = {device: details.identity.build for device, details in each.devices.items()}
@@ -144,17 +167,15 @@ def _begin(study: Study, findings: dict[str, Findings]) -> None:
         event=Event(study.allowance.now(), "start"),
         benches=benches,
         found=found,
-        campaign_text=Path(source).read_text(encoding="utf-8-sig") if source else "",
+        campaign_text=public_text(Path(source).read_text(encoding="utf-8-sig")) if source else "",
         versions={name: metadata.version(name) for name in ("labagent", "numpy", "scipy")}
         | {"python": platform.python_version()},
     )
+    for name, why in session.unreached.items():
+        study.journal.save(event=Event(study.allowance.now(), "set-aside", name, message=why))
     told = study.schedule.told_runs
-    log.info(
-        "%s in %s, on bench %s",
-        f"resuming after {told} runs" if told else "starting",
-        study.folder,
-        ", ".join(findings),
-    )
+    doing = f"resuming after {told} runs" if told else "starting"
+    log.info("%s in %s, on bench %s", doing, study.folder, ", ".join(findings))
     budget = study.problem.budget
     if not (budget.runs or budget.time or budget.until):
         log.info("there is no budget: end the campaign with `labagent stop %s`", study.folder)
@@ -178,21 +199,14 @@ def _awake() -> Iterator[None]:
         yield
 
 
-class _LogFile(logging.FileHandler):
-    def handleError(self, record: logging.LogRecord) -> None:
-        """A full disk is reported once, by the journal."""
-
-
 @contextlib.contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    handler, root = _LogFile(path, encoding="utf-8", delay=False), logging.getLogger()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    handler.addFilter(lambda record: record.name.startswith("labagent"))  # other libraries may log secrets
-    logging.getLogger("labagent").setLevel(logging.DEBUG)
-    root.addHandler(handler)
+def _answering_for(session: Session, study: Study) -> Iterator[None]:
+    """A remote bench's ledger is on its own PC, so the journal says which benches may still be changed."""
+    before = set(study.journal.note("unreturned") or ())
+    study.journal.save(unreturned=sorted(before | session.stations.keys()))
     try:
         yield
     finally:
-        root.removeHandler(handler)
-        with contextlib.suppress(OSError):
-            handler.close()
+        changed = {name for name, handover in session.handovers.items() if handover.problems}
+        with contextlib.suppress(StorageError):  # opening a bench finishes its earlier restore
+            study.journal.save(unreturned=sorted(changed | (before - session.findings.keys())))

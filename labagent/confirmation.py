@@ -4,12 +4,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 from labagent.evidence import Evidence, Pair
 from labagent.goal import ROUNDING
 from labagent.optimizers.base import Finalist
 from labagent.problem import Problem
-from labagent.run import Run
+from labagent.run import DEFAULT_BENCH, Run
 from labagent.schema import rebuild
 from labagent.space import Setting
 from labagent.statistics import RISK
@@ -27,6 +28,8 @@ class Plan:
     after_run: int
     given: bool = False
     """The user chose the finalist: it is seen through every case, and no other follows."""
+    spends_the_rest: bool = False
+    """Runs that no other finalist needs go to a second round of pairs."""
 
 
 class Attempt:
@@ -34,6 +37,7 @@ class Attempt:
 
     def __init__(self, problem: Problem, finalist: Finalist, turn: int) -> None:
         self.finalist, self.turn = finalist, turn
+        self.second_round = False
         self.evidence = Evidence(problem)
         self.risk = RISK / 2**turn  # over all turns, under 5%
         self.begun: dict[int, Counter[str]] = defaultdict(Counter)
@@ -59,6 +63,13 @@ class Attempt:
         return bool(gain and gain.interval and objective and gain.interval[0] > ROUNDING * abs(objective.mean))
 
 
+class _Step(NamedTuple):
+    attempt: Attempt
+    case: int
+    news: dict[str, Any]
+    """What its first run's memo must say, for a replay to follow."""
+
+
 class Confirmation:
     """`shortlist` gives the optimizer's finalists, in the light of the confirmation runs so far."""
 
@@ -76,20 +87,21 @@ class Confirmation:
 
     def next_pair(self, bench: str, benches: int, number: int, room: float) -> list[Run]:
         """The runs that this bench should take next, numbered from `number`, if `room` has runs for them."""
-        if not self.plan.pairs or (self._problem.goal.needs_stock and not self._with_stock):
+        if not (step := self._next_step(bench, benches, room)):
             return []
-        if self.attempts and (case := self._next_case(self.attempts[-1], bench, benches, room)) is not None:
-            return self._pair(self.attempts[-1], case, bench, number)
-        if self._unfinished or not (finalist := self._next_finalist(room)):
-            return []
-        attempt = self._attempt(finalist)
-        runs = self._pair(attempt, attempt.order[0], bench, number)
-        runs[0].memo["opens"] = asdict(finalist)
+        runs = self._pair(step.attempt, step.case, bench, number)
+        runs[0].memo |= step.news
         return runs
+
+    def is_over(self, room: float) -> bool:
+        """With no run out, any bench would be given the next pair."""
+        return not self._unfinished and not self._next_step(DEFAULT_BENCH, 1, room)
 
     def issued(self, run: Run) -> None:
         if finalist := rebuild(Finalist, run.memo.get("opens")):
             self.attempts.append(self._attempt(finalist))
+        if run.memo.get("second_round"):
+            self.attempts[run.memo["turn"]].second_round = True
         if not run.memo["baseline"]:
             self.attempts[run.memo["turn"]].begun[run.case][run.bench] += 1
         self._unfinished += 1
@@ -113,13 +125,29 @@ class Confirmation:
     def _attempt(self, finalist: Finalist) -> Attempt:
         return Attempt(self._problem, finalist, len(self.attempts))
 
-    def _next_case(self, attempt: Attempt, bench: str, benches: int, room: float) -> int | None:
+    def _next_step(self, bench: str, benches: int, room: float) -> _Step | None:
+        if not self.plan.pairs or (self._problem.goal.needs_stock and not self._with_stock):
+            return None
+        last = self.attempts[-1] if self.attempts else None
+        if last and (case := self._next_case(last, 1 + last.second_round, bench, benches, room)) is not None:
+            return _Step(last, case, {})
+        if self._unfinished:
+            return None
+        if finalist := self._next_finalist(room):
+            attempt = self._attempt(finalist)
+            return _Step(attempt, attempt.order[0], {"opens": asdict(finalist)})
+        if not last or last.objection() or not self.plan.spends_the_rest:
+            return None
+        case = self._next_case(last, 2, bench, benches, room)
+        return None if case is None else _Step(last, case, {"second_round": True})
+
+    def _next_case(self, attempt: Attempt, rounds: int, bench: str, benches: int, room: float) -> int | None:
         """Case by case, so that slow conditions move once. Each bench takes its share of every case."""
         affordable = room / self._runs_per_pair
         if attempt.flaw or affordable < 1:
             return None
         begun = {case: attempt.begun[case].total() for case in attempt.order}
-        pairs = self.plan.pairs
+        pairs = rounds * self.plan.pairs
         while pairs > 2 and sum(max(pairs - count, 0) for count in begun.values()) > affordable:
             pairs -= 1
         spare = affordable - sum(max(pairs - count, 0) for count in begun.values())

@@ -10,6 +10,7 @@ from labagent.errors import InputError, suggest
 from labagent.problem import Problem
 from labagent.run import DEFAULT_BENCH
 from labagent.schema import parse, within
+from labagent.secrecy import public_device
 
 Tables = dict[str, dict[str, Any]]
 
@@ -41,9 +42,9 @@ def bench_tables(problem: Problem) -> dict[str, Tables]:
 
 
 def bindings(table: Mapping[str, Any]) -> dict[str, Any]:
-    """A device's table, less the keys that may change when a campaign resumes."""
+    """A device's table, less what may change when a campaign resumes: its address and its `env` values."""
     address_keys = plugins.find("driver", table["driver"]).address_keys
-    return {key: value for key, value in table.items() if key not in address_keys}
+    return {key: value for key, value in public_device(table).items() if key not in address_keys}
 
 
 def build_driver(table: Mapping[str, Any], context: Context) -> Driver[Any]:

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import datetime as dt
+import functools
 import io
 import json
 
@@ -39,23 +40,15 @@ def _runs_as_csv(record: Record) -> str:
     run_name, status_name, *detail_names = (
         f"labagent_{name}" if name in taken else name for name in ["run", "status", *details]
     )
-    text = io.StringIO()
+    text, text_cell = io.StringIO(), functools.lru_cache(1024)(spreadsheet_cell)
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(spreadsheet_cell, [run_name, status_name, *own_names, *metrics, *detail_names]))
     for run in record.runs:
         in_force = run.knobs | run.conditions | run.applied
         row = [run.number, run.status, *map(in_force.get, own_names), *map(run.metrics.get, metrics)]
-        row += [
-            run.role,
-            run.is_stock,
-            run.bench,
-            run.part,
-            run.attempt,
-            _moment(run.started),
-            _moment(run.finished),
-            run.why,
-        ]
-        writer.writerow(map(spreadsheet_cell, row))
+        row += [run.role, run.is_stock, run.bench, run.part, run.attempt]
+        row += [_moment(run.started), _moment(run.finished), run.why]
+        writer.writerow([text_cell(cell) if type(cell) is str else cell for cell in row])
     return text.getvalue()
 
 

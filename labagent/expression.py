@@ -66,7 +66,8 @@ class Expression:
         try:
             self.tree = ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError) as error:
-            raise InputError(f"{self} is not an expression: {error.args[0]}") from None
+            remedy = "write arithmetic without units, and compare with <=, >=, <, >, == or !="
+            raise InputError(f"{self} is not an expression: {error.args[0]}; {remedy}") from None
         except (RecursionError, MemoryError):
             raise self._too_deep() from None
         if not self.text.isascii():

@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from labagent.errors import InputError
 from labagent.expression import STOCK, Expression
-from labagent.schema import Table, within
+from labagent.schema import Expressions, Table, within
 
 ROUNDING = 1e-12
 
@@ -20,7 +20,7 @@ ROUNDING = 1e-12
 class GoalTable(Table):
     minimize: str | None = None
     maximize: str | None = None
-    limits: list[str] = []  # noqa: RUF012
+    limits: Expressions = Field(default_factory=list)
     across: Literal["mean", "worst"] = "mean"
 
     @model_validator(mode="after")

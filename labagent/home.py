@@ -1,5 +1,6 @@
 """The per-user folder, and writes that survive a power cut."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -22,5 +23,8 @@ def write_whole(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+        with contextlib.suppress(OSError):  # the new name must be on disk too; Windows opens no folder
+            os.fsync(folder := os.open(path.parent, os.O_RDONLY))
+            os.close(folder)
     finally:
         draft.unlink(missing_ok=True)

@@ -7,23 +7,21 @@ import weakref
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from pydantic_core import from_json
+from pydantic import Json
 
 from labagent.errors import InputError, StorageError
 from labagent.lock import Lock
+from labagent.problem import Problem
 from labagent.result import Progress
 from labagent.run import Run
 from labagent.schema import rebuild
+from labagent.secrecy import public_table
 
-FILE_NAME, LOCK_NAME, LOG_NAME, STOP_NAME = (
-    "journal.sqlite",
-    "campaign.lock",
-    "labagent.log",
-    "stop-requested",
-)
+FILE_NAME, LOCK_NAME, LOG_NAME, STOP_NAME = "journal.sqlite", "campaign.lock", "labagent.log", "stop-requested"
 FORMAT_VERSION = 1
+_FAR_FUTURE = 1e11  # seconds since 1970
 _APPLICATION_ID = int.from_bytes(b"LABA")
 _SCHEMA = f"""
 BEGIN;
@@ -41,9 +39,11 @@ COMMIT;
 """
 _RUN_FIELDS = [field.name for field in fields(Run)]
 _JSON_FIELDS = {"knobs", "conditions", "metrics", "applied", "memo"}
+_ROWS: Any = list[tuple[*(Json[f.type] if f.name in _JSON_FIELDS else f.type for f in fields(Run))]]  # type: ignore[misc]
 _COLUMNS = ", ".join(f'"{name}"' for name in _RUN_FIELDS)
 _SAVE_RUN = f"INSERT OR REPLACE INTO runs ({_COLUMNS}) VALUES ({', '.join('?' * len(_RUN_FIELDS))})"
 _writers: weakref.WeakValueDictionary[Path, "Journal"] = weakref.WeakValueDictionary()
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -125,22 +125,33 @@ class Journal:
         """Forget a false start, in which nothing was measured."""
         with self._writing():
             self._db.execute("DELETE FROM runs")
-            self._db.execute("DELETE FROM notes")
+            self._db.execute("DELETE FROM notes WHERE key != 'unreturned'")
 
     def note(self, key: str) -> Any:
         with self._errors():
             row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
             return json.loads(row[0]) if row else None
 
+    def typed_note(self, key: str, kind: type[T]) -> T | None:
+        stored = self.note(key)
+        with self.decoding(f"its {key}"):
+            return rebuild(kind, stored)
+
+    def problem(self) -> Problem:
+        table, base = self.note("problem"), self.typed_note("base", Path)
+        with self.decoding("its problem"):
+            return Problem(public_table(table), base)
+
     def runs(self) -> list[Run]:
         with self._errors():
-            rows = self._db.execute(f"SELECT {_COLUMNS} FROM runs ORDER BY number")
-            try:
-                runs = rebuild(list[Run], map(_fields, rows)) or []
-            except (ValueError, TypeError):
-                raise sqlite3.DatabaseError("a run cannot be read") from None
+            rows, runs = self._db.execute(f"SELECT {_COLUMNS} FROM runs ORDER BY number"), list[Run]()
+            while batch := rows.fetchmany(1000):
+                with self.decoding("a run"):
+                    runs += (Run(*row) for row in rebuild(_ROWS, batch) or ())
             if runs and runs[-1].number != len(runs):
                 raise sqlite3.DatabaseError("some runs are missing")
+            if not all(0 <= moment < _FAR_FUTURE for run in runs for moment in (run.started, run.finished)):
+                raise sqlite3.DatabaseError("a run has an impossible time")
             return runs
 
     def events(self) -> list[Event]:
@@ -168,6 +179,18 @@ class Journal:
         self._db.close()
         if self._lock:
             self._lock.release()
+
+    @contextlib.contextmanager
+    def decoding(self, what: str) -> Iterator[None]:
+        """Whatever goes wrong in making sense of what is stored is damage."""
+        try:
+            yield
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise self._damaged(f"{what} cannot be read") from error
+
+    def _damaged(self, how: object) -> InputError:
+        remedy = "it was left as it is: put back a copy, or start in a new folder"
+        return InputError(f"{self._name}: is damaged ({how!s:.100}); {remedy}")
 
     def _save_notes(self, notes: dict[str, Any]) -> None:
         rows = [(key, json.dumps(value)) for key, value in notes.items()]
@@ -199,19 +222,13 @@ class Journal:
             raise InputError(f"{self._name}: this study was closed, or a newer one took over its folder")
         try:
             yield
-        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+        except (sqlite3.DatabaseError, json.JSONDecodeError, UnicodeDecodeError) as error:
             trouble = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")
             if getattr(error, "sqlite_errorname", "").startswith(trouble):
                 remedy = "check that the disk has room and is writable, then run the same command again"
                 raise StorageError(f"{self._name}: {error}; {remedy}") from None
-            remedy = "it was left as it is: put back a copy, or start in a new folder"
-            raise InputError(f"{self._name}: is damaged ({error}); {remedy}") from None
+            raise self._damaged(error) from None
 
 
 def _row(run: Run) -> list[Any]:
     return [json.dumps(getattr(run, name)) if name in _JSON_FIELDS else getattr(run, name) for name in _RUN_FIELDS]
-
-
-def _fields(row: tuple[Any, ...]) -> dict[str, Any]:
-    named = dict(zip(_RUN_FIELDS, row, strict=True))
-    return named | {name: from_json(named[name]) for name in _JSON_FIELDS}

@@ -53,6 +53,14 @@ class Knob(Table):
     stock: CheckedValue | None = None
     group: str | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_table(cls, table: object) -> object:
+        if not isinstance(table, dict | Knob):
+            example = "{ low = 1, high = 9 } or { values = [1, 2, 3] }"
+            raise ValueError(f"should be a table like {example}, not {table!r:.60}")
+        return table
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.values is not None:
@@ -113,6 +121,18 @@ class Knob(Table):
         if not is_number(value) or not low <= cast(float, value) <= high:
             return False
         return self.size is None or math.isclose(self.from_unit(self.to_unit(value)), cast(float, value))
+
+    def __str__(self) -> str:
+        if self.values is not None:
+            return ", ".join(map(repr, self.choices[:8])) + (", ..." if len(self.choices) > 8 else "")
+        steps = f" in steps of {self._range[2]}" if self._range[2] else ""
+        return f"the numbers from {self.low} to {self.high}{steps}"
+
+    def spelling(self, value: Value) -> Value:
+        """One of its values, in the type that it was declared in."""
+        if self.values is not None:
+            return self.values[self.values.index(value)]
+        return round(float(value)) if self.kind == "int" else float(value)
 
     def to_unit(self, values: Any) -> Floats:
         """Values beyond a range land beyond 0..1; text that is no listed choice is NaN."""

@@ -45,7 +45,10 @@ class Hooks:
 
     @_hookspec
     def labagent_examples(self) -> Catalogue | None:
-        """The Path of a campaign file, for `init` and `demo`. A folder of the same stem holds its other files."""
+        """The Path of a campaign file, for `init` and `demo`. A folder of the same stem holds its other files.
+
+        If those include a `server.py`, `demo` runs the campaign inside its context manager `serving()`.
+        """
 
     @_hookspec
     def labagent_exports(self) -> Catalogue | None:

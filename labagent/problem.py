@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -10,17 +9,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
+from pydantic_core import PydanticSerializationError
 
 from labagent.budget import Budget
 from labagent.errors import InputError, suggest
 from labagent.expression import STOCK, Expression
+from labagent.files import read_toml as read_toml
 from labagent.goal import Goal, GoalTable
 from labagent.knob import Condition, Knob, Value, is_number
-from labagent.schema import Seconds, Table, Whole, parse, within
+from labagent.schema import Expressions, Seconds, Table, Whole, parse, plain_table, within
 from labagent.space import Setting, Space
 
-MAX_FILE_BYTES = 4_000_000
 MAX_KNOBS = 1_000
 MAX_CASES = 1_000
 OVERLOAD = 9e37  # instruments report overload and not-a-number from here up
@@ -55,7 +55,7 @@ class BenchTable(Table):
 
 class FileTable(Table):
     seed: Whole = Field(0, ge=0)
-    rules: list[str] = Field(default_factory=list)
+    rules: Expressions = Field(default_factory=list)
     knobs: dict[str, Knob] = Field(min_length=1, max_length=MAX_KNOBS)
     conditions: dict[str, Condition] = Field(default_factory=dict, max_length=MAX_KNOBS)
     cases: list[CaseTable] = Field(default_factory=list, max_length=MAX_CASES)
@@ -67,6 +67,17 @@ class FileTable(Table):
     benches: dict[str, BenchTable] = Field(default_factory=dict)
     patience: Seconds = 120.0
     """How long a bench may stay unreachable before it is given up."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_strays(cls, file: dict[str, Any]) -> dict[str, Any]:
+        """In TOML, a key that is written after a table belongs to that table."""
+        for name, key in itertools.product(
+            [name for name in file if name != "optimizer"], ("seed", "rules", "patience")
+        ):
+            if isinstance(table := file[name], dict) and not isinstance(table.get(key, {}), dict):
+                raise ValueError(f"{name}.{key}: belongs at the top level; move it above the first [table]")
+        return file
 
 
 @dataclass(frozen=True)
@@ -82,8 +93,11 @@ class Problem:
     def __init__(self, table: Mapping[str, Any], base: Path | None = None, source: str = "") -> None:
         self.source = source
         """The file's name, for messages."""
-        file = parse(FileTable, dict(table))
-        self.table = file.model_dump(mode="json", exclude_unset=True)
+        file = parse(FileTable, plain_table(table))
+        try:
+            self.table = file.model_dump(mode="json", exclude_unset=True)
+        except PydanticSerializationError as error:
+            raise InputError(f"a problem may hold only what a campaign file can: {error}") from None
         self.base = base or Path.cwd()
         self.seed, self.optimizer, self.budget = file.seed, file.optimizer, file.budget
         self.knobs, self.conditions, self.metrics = file.knobs, file.conditions, file.metrics
@@ -103,6 +117,8 @@ class Problem:
             return source
         if isinstance(source, Mapping):
             return cls(source)
+        if not isinstance(source, str | PathLike):
+            raise InputError(f"give a dict with a campaign file's keys, or the file's path, not {source!r:.60}")
         with within(source):
             return cls(read_toml(Path(source)), Path(source).resolve().parent, str(source))
 
@@ -144,28 +160,19 @@ class Problem:
                 raise InputError(f"metrics.{name}: low ({metric.low}) is above high ({metric.high}); swap them")
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"a file of this kind may have {MAX_FILE_BYTES:,} bytes; this one has more")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError("is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        hint = "; put text with backslashes in 'single quotes'" if "\\" in str(error) or "hex" in str(error) else ""
-        raise InputError(f"is not valid TOML: {error}{hint}") from None
-    except RecursionError:
-        raise InputError("is nested too deeply") from None
-
-
 def _space(file: FileTable) -> Space:
     with within("rules"):
         space = Space(file.knobs, [Expression(rule) for rule in file.rules])
-        if space.rules and not any(len(space.sample(np.random.default_rng(0), n)) for n in (16, 4096)):
+        for rule in space.rules:
+            if _is_empty(Space({name: file.knobs[name] for name in sorted(rule.names)}, [rule])):
+                raise InputError(f"no setting obeys {rule}; loosen it or widen the knobs")
+        if len(space.rules) > 1 and _is_empty(space):
             raise InputError("no setting obeys all the rules; loosen them or widen the knobs")
     return space
+
+
+def _is_empty(space: Space) -> bool:
+    return not any(len(space.sample(np.random.default_rng(0), count)) for count in (16, 4096))
 
 
 def _all_cases(conditions: dict[str, Condition]) -> list[Case]:

@@ -3,14 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from labagent.baseline import Baseline
 from labagent.errors import InputError, suggest
 from labagent.expression import Expression
-from labagent.goal import Limit
+from labagent.goal import Limit, goal_values
+from labagent.knob import Value
 from labagent.problem import Metric, Problem
 from labagent.run import Metrics, Run
+from labagent.schema import plain
+from labagent.space import Setting
 
 _UNDECLARED = Metric()
 
@@ -20,7 +24,7 @@ class UnreadMetric(InputError):
 
 
 @dataclass(frozen=True)
-class Doubt:
+class _Doubt:
     why: str
     blames_setting: bool = False
 
@@ -28,8 +32,8 @@ class Doubt:
 class Readings:
     """Metrics may differ by case, so what a case must read is learned from its earlier runs."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem, baseline: Baseline) -> None:
+        self._problem, self._baseline = problem, baseline
         self._expected: dict[int, set[str]] = defaultdict(set)
         self._cases_read: set[int] = set()
 
@@ -38,10 +42,23 @@ class Readings:
             self._expected[run.case] |= self._problem.goal_metrics & run.metrics.keys()
             self._cases_read.add(run.case)
 
-    def check(self, run: Run, told: Mapping[str, Any]) -> tuple[Metrics, Doubt | None]:
-        """The believable readings, and what is wrong with the rest if any of those matter."""
-        if not isinstance(told, Mapping):
+    def judge(self, run: Run, told: Mapping[str, Any], applied: Mapping[str, Any]) -> Run:
+        """The run with its readings: ok, failed, or still pending if the bench is not to be believed."""
+        if not hasattr(told, "keys"):
             raise InputError(f"metrics should be a dict of names and numbers, not {told!r:.60}")
+        metrics, doubt = self._believed(run, dict(told))
+        if doubt and not doubt.blames_setting:
+            return replace(run, why=doubt.why)
+        goal, why = self._problem.goal, doubt.why if doubt else ""
+        run = replace(run, metrics=metrics, applied=_not_as_asked(run, applied))
+        stock = metrics if run.is_stock else self._baseline.stock(run.bench, run.case)
+        needs_value = not why and (goal.needs_stock or not run.is_stock)
+        if needs_value and not goal.has_value(goal_values(metrics, stock, run.setting, run.conditions)):
+            why = "the goal has no finite value for its readings"
+        return replace(run, status="failed" if why else "ok", why=why)
+
+    def _believed(self, run: Run, told: Mapping[str, Any]) -> tuple[Metrics, _Doubt | None]:
+        """The believable readings, and what is wrong with the rest if any of those matter."""
         metrics: Metrics = {}
         doubts = []
         for name in (*told, *sorted(self._expected[run.case] - told.keys())):
@@ -52,11 +69,11 @@ class Readings:
             elif name in self._problem.goal_metrics or name in self._problem.metrics:
                 shown = f"{reading:g}" if math.isfinite(reading) else "an overload or no number"
                 seen = f"read {shown}, which is not believable" if name in told else "was not read"
-                doubts.append(Doubt(f"{name} {seen}", declared.invalid == "bad-setting"))
+                doubts.append(_Doubt(f"{name} {seen}", declared.invalid == "bad-setting"))
         if doubts:
             return metrics, max(doubts, key=lambda doubt: doubt.blames_setting)
         if not told and self._problem.goal_metrics:
-            return metrics, Doubt("nothing was read")
+            return metrics, _Doubt("nothing was read")
         if run.case not in self._cases_read and len(self._cases_read) + 1 == len(self._problem.cases):
             self.refuse_unread(metrics)
         return metrics, None
@@ -79,3 +96,13 @@ class Readings:
             if name in self._problem.goal_metrics:
                 raise InputError(f"metric '{name}' should be a number, not {reading!r:.60}") from None
             return math.nan
+
+
+def _not_as_asked(run: Run, applied: Mapping[str, Any]) -> Setting:
+    asked, changed = run.knobs | run.conditions, {}
+    for name, value in applied.items():
+        if name in asked and asked[name] != value:
+            changed[name] = plain(value)
+            if not isinstance(changed[name], Value) or value != value:
+                raise InputError(f"applied: {name} should be a number, text or true/false, not {value!r:.60}")
+    return changed

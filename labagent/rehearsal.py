@@ -1,13 +1,14 @@
-"""`check` and `verify`: short visits to the bench, with no search."""
+"""`check`: a short visit to the bench, with no search."""
 
+import logging
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from labagent.baseline import Baseline
-from labagent.bench import Bench, Findings, Job, Outcome
+from labagent.bench import Bench, Findings, Job
 from labagent.errors import BenchFault, InputError
 from labagent.goal import goal_values
 from labagent.knob import is_number
@@ -21,6 +22,7 @@ from labagent.station import Station, bench_names
 
 TRIES = 3
 NOISE_REPEATS = 3
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -62,13 +64,18 @@ def rehearse(problem: Problem, stations: list[Station]) -> list[Rehearsal]:
 
 def _rehearse(problem: Problem, station: Station, findings: Findings) -> Rehearsal:
     rehearsal, stock = Rehearsal(station.name, findings), problem.stock(findings.stock)
-    baseline, readings = Baseline(stock, problem.goal_metrics), Readings(problem)
+    baseline = Baseline(stock, problem.goal_metrics)
+    readings = Readings(problem, baseline)
     cases = _covering_cases(problem)
     repeats = [cases[0]] * NOISE_REPEATS if problem.goal.limits and stock is not None else []
     for number, case in enumerate(repeats + cases, start=1):
         knobs = _middle(problem) if stock is None else stock
         run = Run(number, knobs, problem.cases[case].conditions, case, "probe", stock is not None, station.name)
-        rehearsal.seconds.append(_measure(station, run, readings).seconds)
+        log.info(
+            "bench %s: run %d of %d, case %s", station.name, number, len(repeats + cases), problem.cases[case].name
+        )
+        run, seconds = _measure(station, run, readings)
+        rehearsal.seconds.append(seconds)
         rehearsal.runs.append(run)
         baseline.observe(run)
         readings.observe(run)
@@ -84,16 +91,18 @@ def _rehearse(problem: Problem, station: Station, findings: Findings) -> Rehears
     return rehearsal
 
 
-def _measure(station: Station, run: Run, readings: Readings) -> Outcome:
-    for run.attempt in range(1, TRIES + 1):
-        outcome = result_of(station.measure(Job(run, back_off=0.25 if run.attempt > 1 else None)))
-        run.why, doubt = outcome.why, None
+def _measure(station: Station, run: Run, readings: Readings) -> tuple[Run, float]:
+    """The run and its seconds. Someone is waiting, so a faulty bench is given up far sooner than in a campaign."""
+    for attempt in range(1, TRIES + 1):
+        run = replace(run, attempt=attempt)
+        outcome = result_of(station.measure(Job(run, back_off=0.25 if attempt > 1 else None)))
         if outcome.status == "ok":
-            run.metrics, doubt = readings.check(run, outcome.metrics)
-            run.why = doubt.why if doubt else ""
-        if outcome.status != "fault" and (not doubt or doubt.blames_setting):
-            run.status = "failed" if doubt else outcome.status
-            return outcome
+            run = readings.judge(run, outcome.metrics, outcome.applied)
+        else:
+            run = replace(run, status="failed" if outcome.status == "failed" else "pending", why=outcome.why)
+        if run.status != "pending":
+            return run, outcome.seconds
+        log.warning("try %d of %d did not count: %s", attempt, TRIES, run.why)
     raise BenchFault(f"bench {station.name} failed {TRIES} times: {run.why}")
 
 

@@ -39,10 +39,7 @@ def _differences(before: Any, after: Any, key: str) -> Iterator[str]:
         for name in {**before, **after}:
             yield from _differences(before.get(name), after.get(name), f"{key}.{name}".lstrip("."))
     elif _shown(before) != _shown(after):
-        if "env" in key.split("."):  # its values may be secrets
-            yield f"{key}: has another value"
-        else:
-            yield f"{key}: was {_shown(before):.200}, is now {_shown(after):.200}"
+        yield f"{key}: was {_shown(before):.200}, is now {_shown(after):.200}"
 
 
 def _shown(value: Any) -> str:

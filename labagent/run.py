@@ -46,4 +46,4 @@ class Run:
     @property
     def setting(self) -> Setting:
         """The knobs as they were in force."""
-        return {name: self.applied.get(name, value) for name, value in self.knobs.items()}
+        return self.knobs | {name: value for name, value in self.applied.items() if name in self.knobs}

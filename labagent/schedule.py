@@ -1,6 +1,5 @@
 """Which run comes next. All of its state follows from the runs, so replaying a journal rebuilds it."""
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -27,7 +26,7 @@ class Schedule:
     def __init__(self, problem: Problem, stock: Setting | None, allowance: Allowance, plan: Plan | None) -> None:
         self._problem, self._allowance = problem, allowance
         self.baseline = Baseline(stock, problem.goal_metrics)
-        self.readings = Readings(problem)
+        self.readings = Readings(problem, self.baseline)
         self.blame = Blame()
         self.stock = Stock(problem, self.baseline)
         self.search = Search(problem, self.baseline, self.stock)
@@ -115,9 +114,11 @@ class Schedule:
         pairs = reserve.pairs_within(self._problem, self._runs_per_pair, len(self.parts), self.room())
         if given is not None:
             return Plan(Finalist(dict(given), 0.0), pairs, self.issued_runs, given=True)
-        if len(self.parts) == 1 and reserve.is_quiet(self._problem, self.baseline, *self.parts):
-            pairs = min(pairs, reserve.QUIET_PAIRS)
-        return Plan(next(iter(self.search.shortlist()), None), pairs, self.issued_runs)
+        first = next(iter(self.search.shortlist()), None)
+        if self._is_quiet:
+            return Plan(first, min(pairs, reserve.QUIET_PAIRS), self.issued_runs)
+        slow = any(condition.cost for condition in self._problem.conditions.values())
+        return Plan(first, pairs, self.issued_runs, spends_the_rest=self._search_runs_left() < 1 and not slow)
 
     def follow(self, plan: Plan | None) -> None:
         """Confirm by this plan; with none, search."""
@@ -127,14 +128,24 @@ class Schedule:
     def _runs_per_pair(self) -> int:
         return 1 + (self.baseline.setting is not None)
 
+    @property
+    def _is_quiet(self) -> bool:
+        return len(self.parts) == 1 and self.baseline.is_exact(*self.parts)
+
     def _search_runs_left(self) -> float:
         return self._allowance.runs_left(self.issued_runs) - self._reserve(self._problem.budget.runs or 0)
 
     def _reserve(self, total_runs: float) -> int:
         """A small addition to a finished campaign's budget is shared out like a small budget."""
-        kept = functools.partial(reserve.reserved_runs, self._problem, self._runs_per_pair, len(self.parts))
-        added = total_runs - self.reopened_at
-        return kept(total_runs) if kept(total_runs) <= 0.7 * added else kept(added)
+        kept, added = self._share_of(total_runs), total_runs - self.reopened_at
+        return kept if kept <= 0.7 * added else self._share_of(added)
+
+    def _share_of(self, runs: float) -> int:
+        terms = self._problem, self._runs_per_pair, len(self.parts)
+        kept = reserve.reserved_runs(*terms, self._is_quiet, runs)
+        cases, least = len(self._problem.cases), self.search.optimizer.least_search_runs
+        spare = runs - least - cases * (self._runs_per_pair - 1)
+        return reserve.pairs_within(*terms, spare) * self._runs_per_pair * cases if least and spare < kept else kept
 
     def _runs_in_time(self, seconds: float) -> float:
         return self._allowance.runs_in(seconds, len(self.parts) or 1) - len(self.pending)

@@ -1,8 +1,9 @@
 """Tables of a campaign file, with errors that name the key and the remedy."""
 
+import datetime as dt
 import functools
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
@@ -23,6 +24,8 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from labagent.errors import InputError, suggest
 
+MAX_NESTING = 32
+TOO_DEEP = f"is nested too deeply; tables and lists may go {MAX_NESTING} deep"
 _SECONDS_PER_UNIT = {"ms": 0.001} | {
     spelling: seconds
     for spellings, seconds in (
@@ -37,10 +40,12 @@ _AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
 
 
 def _seconds(duration: object) -> object:
-    if not isinstance(duration, str):
+    if isinstance(duration, dt.timedelta):
+        return duration.total_seconds()
+    if not isinstance(duration, str | bool):
         return duration
-    amounts = _AMOUNT.findall(duration.lower())
-    leftover = _AMOUNT.sub("", duration.lower())
+    text = str(duration).lower()
+    amounts, leftover = _AMOUNT.findall(text), _AMOUNT.sub("", text)
     if leftover or not amounts or any(unit not in _SECONDS_PER_UNIT for _, unit in amounts):
         raise ValueError(f"{duration!r} is not a duration; write it like '500ms', '90s', '45m' or '1h30m'")
     return sum(float(amount) * _SECONDS_PER_UNIT[unit] for amount, unit in amounts)
@@ -55,7 +60,24 @@ def plain(value: object) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def plain_table(content: Any, depth: int = 0) -> Any:
+    """A copy in plain dicts, lists and scalars."""
+    if depth > MAX_NESTING:
+        raise InputError(TOO_DEEP)
+    if isinstance(content, Mapping):
+        return {key: plain_table(value, depth + 1) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [plain_table(value, depth + 1) for value in content]
+    return plain(content)
+
+
+def listed(given: object) -> object:
+    """One item stands for a list of it."""
+    return given if isinstance(given, list | tuple) else [given]
+
+
 Whole = Annotated[StrictInt, BeforeValidator(plain)]
+Expressions = Annotated[list[str], Field(max_length=1000), BeforeValidator(listed)]
 
 
 class Table(BaseModel):

@@ -25,6 +25,8 @@ class Session:
         self.findings: dict[str, Findings] = {}
         self.unreached: dict[str, str] = {}
         """Why each bench that could not be opened was set aside."""
+        self.handovers: dict[str, Handover] = {}
+        """How each bench was left, once the session is over."""
         self.interrupted = False
         self._closing: dict[str, Future[Handover]] = {}
         self._exit = contextlib.ExitStack()
@@ -64,7 +66,7 @@ class Session:
                 station.interrupt()
                 self._closing[name] = station.close()
             log.debug("putting the devices back")
-            handovers = {name: _handover(closing) for name, closing in self._closing.items()}
+            handovers = self.handovers = {name: _handover(closing) for name, closing in self._closing.items()}
         label = "bench {}: " if len(handovers) > 1 else ""
         problems = [label.format(name) + line for name, each in handovers.items() for line in each.problems]
         if problems:

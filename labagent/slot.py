@@ -14,6 +14,7 @@ from labagent.driver import Context, Device, Driver, Identity, Snapshot
 from labagent.errors import BenchFault, LabagentError
 from labagent.lock import Lock
 from labagent.problem import Problem
+from labagent.secrecy import hider, public_table, secrets_of
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -30,6 +31,7 @@ class Slot:
         self.entry: ledger.Entry | None = None
         self.busy = threading.RLock()
         self._lock: Lock | None = None
+        self._hide = hider(secrets_of(table))
 
     @classmethod
     def left_by(
@@ -62,14 +64,17 @@ class Slot:
             try:
                 return phase(*arguments)
             except LabagentError as error:
-                if error is not self.driver.context.clock.alarm and not str(error).startswith(f"{self.name}: "):
-                    error.args = (f"{self.name}: {error}",)
+                if error is not self.driver.context.clock.alarm:
+                    error.args = (self._named(str(error)),)
                 raise
             except OSError as error:
-                raise BenchFault(f"{self.name}: {error}") from error
+                raise BenchFault(self._named(str(error))) from error
             except Exception as error:
                 log.debug("the driver of %s broke", self.name, exc_info=True)
-                raise LabagentError(f"{self.name}: its driver broke in {phase.__name__}: {error!r}") from error
+                raise LabagentError(self._named(f"its driver broke in {phase.__name__}: {error!r}")) from error
+
+    def _named(self, message: str) -> str:
+        return f"{self.name}: {self._hide(message.removeprefix(f'{self.name}: '))}"
 
     def open(self) -> Identity:
         """Every later call must find the same device."""
@@ -112,7 +117,7 @@ class Slot:
                 position=position,
                 table=self.table | self.driver.inlined(),
                 names=self.driver.names,
-                problem=problem.table,
+                problem=public_table(problem.table),
                 base=str(problem.base),
                 file=Path(problem.source).name,
                 folder=str(context.folder.resolve()) if context.folder else None,
@@ -124,5 +129,4 @@ class Slot:
 
     def describe(self) -> Device:
         assert self.identity
-
         return Device(self.table["driver"], self.identity, bindings(self.table), self.snapshot)

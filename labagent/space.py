@@ -125,11 +125,17 @@ class Space:
             if name not in setting:
                 return f"knob '{name}' has no value"
             if setting[name] not in knob:
-                return f"{name} = {setting[name]!r} is outside the knob's declared values"
+                return f"{name} = {setting[name]!r} is outside the knob's declared values ({knob})"
         for rule in self.rules:
             if not rule(setting):
                 return f"it breaks the rule {rule}"
         return None
+
+    def checked(self, setting: Mapping[str, Value]) -> Setting:
+        """A user's setting with each value as its knob spells it, since a device may refuse 50.0 for 50."""
+        if objection := self.objection(setting):
+            raise InputError(objection)
+        return {name: knob.spelling(setting[name]) for name, knob in self.knobs.items()}
 
     def _obeys(self, rule: Expression, points: Floats) -> NDArray[np.bool_]:
         return np.broadcast_to(np.asarray(rule(self.columns(points, rule.names)), dtype=bool), len(points))

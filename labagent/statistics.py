@@ -15,7 +15,8 @@ Sample = Sequence[float]
 
 
 def standard_error(sample: Sample) -> float:
-    return float(np.std(sample, ddof=1)) / math.sqrt(len(sample))
+    """By hypot, since the squares of very large or small objectives leave the range of floats."""
+    return math.hypot(*np.subtract(sample, np.mean(sample))) / math.sqrt(len(sample) * (len(sample) - 1))
 
 
 def mean_of(samples: Sequence[Sample], weights: Sequence[float], risk: float = RISK) -> Estimate:
@@ -50,7 +51,8 @@ def largest_of(samples: Sequence[Sample], risk: float = RISK) -> Estimate:
     errors = np.array([standard_error(sample) for sample in samples])
     borrowed = np.minimum(freedom.sum() - freedom, MOST_BORROWED_FREEDOM)
     alone = _student(freedom, risk / len(samples)) * errors
-    together = _student(freedom + borrowed, risk / len(samples)) * np.maximum(errors, np.sqrt(np.mean(errors**2)))
+    average = math.hypot(*errors) / math.sqrt(len(errors))
+    together = _student(freedom + borrowed, risk / len(samples)) * np.maximum(errors, average)
     reach = np.minimum(alone, together)
     return Estimate(float(means.max()), (float((means - reach).max()), float((means + reach).max())))
 

@@ -9,6 +9,7 @@ from labagent.goal import goal_values
 from labagent.optimizers.base import Finalist
 from labagent.problem import Problem
 from labagent.run import Run
+from labagent.space import Setting
 
 TRIES = 3
 
@@ -16,13 +17,16 @@ TRIES = 3
 class Stock:
     def __init__(self, problem: Problem, baseline: Baseline) -> None:
         self._problem, self._baseline = problem, baseline
-        self.setting = baseline.setting
         self.read: set[tuple[str, int]] = set()
         """The benches and cases where it has read well."""
         self.failures: dict[int, str] = {}
         """By case, why it failed there, if it has never worked there or has stopped working."""
         self._in_a_row: Counter[int] = Counter()
         self._bench_of: dict[int, str] = {}  # by case, the first on which it worked
+
+    @property
+    def setting(self) -> Setting | None:
+        return self._baseline.setting
 
     def observe(self, run: Run) -> None:
         if run.is_stock and run.status == "ok":

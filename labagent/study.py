@@ -16,14 +16,14 @@ from labagent.blame import MOST_STRIKES
 from labagent.budget import Allowance
 from labagent.confirmation import Plan
 from labagent.errors import InputError
-from labagent.goal import goal_values
 from labagent.journal import Event, Journal
 from labagent.problem import Problem
 from labagent.result import Progress, Result
 from labagent.resume import as_journalled
 from labagent.run import DEFAULT_BENCH, Run, Status
 from labagent.schedule import Schedule
-from labagent.schema import plain, rebuild, within
+from labagent.schema import within
+from labagent.secrecy import public_table
 from labagent.space import Setting
 from labagent.throttle import Throttle
 
@@ -95,18 +95,10 @@ class Study:
         """
         with self._guard:
             run = self._own(run)
-            believed, doubt = self.schedule.readings.check(run, metrics)
-            if doubt and not doubt.blames_setting:
-                return self.abandon(run, doubt.why, suspect=True)
-            asked = run.knobs | run.conditions
-            changed = {name: plain(value) for name, value in (applied or {}).items() if asked.get(name, value) != value}
-            run = replace(run, metrics=believed, applied=changed)
-            stock = believed if run.is_stock else self.schedule.baseline.stock(run.bench, run.case)
-            goal, why = self.problem.goal, doubt.why if doubt else ""
-            judged = goal.needs_stock or not run.is_stock
-            if judged and not why and not goal.has_value(goal_values(believed, stock, run.setting, run.conditions)):
-                why = "the goal has no finite value for its readings"
-            return self._finish(run, "failed" if why else "ok", why)
+            judged = self.schedule.readings.judge(run, metrics, applied or {})
+            if judged.status == "pending":
+                return self.abandon(run, judged.why, suspect=True)
+            return self._finish(judged, judged.status, judged.why)
 
     def fail(self, run: Run, why: str = "") -> Run:
         """The setting is bad: record it and avoid it."""
@@ -139,9 +131,9 @@ class Study:
     def confirm(self, setting: Setting | None = None) -> None:
         """End the search now, and go on to confirm its best setting, or the one given."""
         with self._guard:
-            is_stock = setting == self.schedule.stock.setting
-            if setting is not None and not is_stock and (objection := self.problem.space.objection(setting)):
-                raise InputError(f"the setting cannot be confirmed: {objection}")
+            if setting is not None and setting != self.schedule.stock.setting:
+                with within("the setting cannot be confirmed"):
+                    setting = self.problem.space.checked(setting)
             self._given = setting
             self.schedule.search.ended = self.schedule.search.ended or "stopped"
 
@@ -158,18 +150,20 @@ class Study:
     def set_stock(self, found: Setting | None) -> None:
         """Take stock from a bench, as `Driver.stock` gives it. Once a run has worked, stock stays what it was."""
         with self._guard:
-            if not self.journal.counts()["ok"]:
-                self._begin(self.problem.stock(found))
+            stock = self.problem.stock(found)
+            if not self.schedule.issued_runs:  # the optimizer, which may have read a long warm start, can stay
+                self.journal.save(stock=stock)
+                self.schedule.baseline.setting = stock
+            elif not self.journal.counts()["ok"]:
+                self._begin(stock)
 
     def progress(self) -> Progress:
         with self._guard:
-            told, elapsed, left = (
-                self.schedule.told_runs,
-                self.allowance.elapsed(),
-                self.allowance.seconds_left(),
-            )
+            told, elapsed, left = self.schedule.told_runs, self.allowance.elapsed(), self.allowance.seconds_left()
             if pace := self.allowance.pace(len(self.schedule.parts) or 1):
                 left = min(left, self.allowance.runs_left(told) * pace)
+            elif self.problem.budget.runs:
+                left = math.inf  # not known yet
             if self.done:
                 return Progress("done", told, self._spent, 0.0, self.best())
             phase = "confirmation" if self.schedule.confirmation else "search"
@@ -192,35 +186,36 @@ class Study:
 
     def _begin(self, stock: Setting | None) -> None:
         """A false start, which has learned nothing, gives way to a corrected file."""
-        changed = (self.journal.note("problem"), self.journal.note("stock")) != (self.problem.table, stock)
+        notes: dict[str, Any] = {"problem": public_table(self.problem.table), "stock": stock}
+        changed = any(self.journal.note(key) != value for key, value in notes.items())
         if changed and not any(run.status == "failed" and not run.is_stock for run in self.journal.runs()):
             self.journal.clear()
-            self.journal.save(problem=self.problem.table, base=str(self.problem.base), stock=stock)
+            self.journal.save(base=str(self.problem.base), **notes)
         self._resume()
 
     def _resume(self) -> None:
-        note = self.journal.note
-        before = note("problem")
+        note, before = self.journal.typed_note, self.journal.problem().table
         self.problem = as_journalled(self.problem, before, self.folder)
         budget, runs = self.problem.budget, self.journal.runs()
         budget_before, budget_now = before.get("budget", {}), self.problem.table.get("budget", {})
-        deadline = note("deadline") if budget_before.get("until") == budget_now.get("until") else None
+        deadline = note("deadline", float) if budget_before.get("until") == budget_now.get("until") else None
         self._spent = max((run.elapsed for run in runs), default=0.0)
         latest = max((run.finished for run in runs), default=0.0)
         self.allowance = Allowance(budget, deadline or budget.deadline(time.time()), self._spent, latest)
         with within(self.problem.source):
             if not runs and self.allowance.seconds_left() <= 0:
                 raise InputError(f"budget.until: {budget.until} has passed; give a later time")
-            self.schedule = Schedule(self.problem, note("stock"), self.allowance, rebuild(Plan, note("plan")))
-        self.schedule.replay(runs)
-        self._result = rebuild(Result, note("result"))
+            self.schedule = Schedule(self.problem, note("stock", Setting), self.allowance, note("plan", Plan))
+        with self.journal.decoding("the course of its runs"):
+            self.schedule.replay(runs)
+        self._result = note("result", Result)
         # Journalled with the first ask, so that a resume which the bench refuses changes nothing.
         self._news: dict[str, Any] = {
-            "problem": self.problem.table,
+            "problem": public_table(self.problem.table),
             "base": str(self.problem.base),
             "deadline": self.allowance.deadline,
         }
-        self.schedule.reopened_at = note("reopened_at") or 0
+        self.schedule.reopened_at = note("reopened_at", int) or 0
         if budget_before != budget_now and self.schedule.confirmation:
             self._reopen()
 
@@ -248,10 +243,10 @@ class Study:
             self.journal.save(plan=asdict(plan), ended=schedule.search.ended)
             schedule.follow(plan)
         assert schedule.confirmation
-        if not any(schedule.new_runs(bench) for bench in schedule.parts or [DEFAULT_BENCH]):
+        if schedule.confirmation.is_over(schedule.room()):
             searched = schedule.search.any_failed or schedule.search.ended == "exhausted"
             result = verdict.final(self.problem, schedule.confirmation, schedule.stock, searched)
-            result = verdict.after_reopening(rebuild(Result, self.journal.note("earlier_result")), result)
+            result = verdict.after_reopening(self.journal.typed_note("earlier_result", Result), result)
             self._result = result
             self.journal.save_progress(self.progress(), result=asdict(result))
         return True
@@ -283,17 +278,15 @@ class Study:
             self._news = {}
 
     def _own(self, run: Run) -> Run:
+        if not isinstance(run, Run):
+            raise InputError(f"give the run that ask() returned, not {run!r:.60}")
         self._journal_news()
         if run.number not in self.schedule.pending:
             raise InputError(f"run {run.number} is not out: it was told already, or it is another study's")
         return self.schedule.pending[run.number]
 
     def _finish(self, run: Run, status: Status, why: str) -> Run:
-        self._spent, now, told = (
-            self.allowance.elapsed(),
-            self.allowance.now(run.bench),
-            self.schedule.told_runs + 1,
-        )
+        self._spent, now, told = self.allowance.elapsed(), self.allowance.now(run.bench), self.schedule.told_runs + 1
         run = replace(run, status=status, why=why, finished=now, elapsed=self._spent, told=told)
         self.journal.save(run)
         self.schedule.finished(run)

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from labagent.errors import BenchFault, InputError, RestoreFailed
+from labagent.cli.places import File, as_folder, folder_of
+from labagent.errors import BenchFault, InputError, Interrupted, RestoreFailed
 
 NO_SETTING_MET_THE_LIMITS = 3
-File = Annotated[Path, typer.Argument(metavar="FILE", help="The campaign file.")]
 Part = Annotated[str | None, typer.Option(metavar="ID", help="The part on the bench.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use the benches of a Dask scheduler's workers.")
@@ -27,15 +27,17 @@ def run(
     part: Part = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Run a campaign. The same command resumes it."""
+    """Run a campaign, or resume it."""
     from labagent.campaign import run_campaign
     from labagent.cli.display import progress_display, result_text
     from labagent.problem import Problem
 
     problem = Problem.load(file)
-    folder = out or file.with_suffix(".campaign")
-    with progress_display(problem) as show:
-        result = run_campaign(problem, folder, part, scheduler, show)
+    try:
+        with progress_display(problem) as show:
+            result = run_campaign(problem, out or folder_of(file), part, scheduler, show)
+    except Interrupted:
+        raise Interrupted("interrupted; the devices are back as they were, and the same command resumes") from None
     print(result_text(problem, result))
     if result.verdict == "infeasible":
         raise typer.Exit(NO_SETTING_MET_THE_LIMITS)
@@ -47,7 +49,7 @@ def check(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be sent, and touch nothing.")] = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Validate a campaign file, rehearse it and estimate its duration."""
+    """Validate a campaign file, rehearse it and estimate its time."""
     from labagent import rehearsal
     from labagent.campaign import stations_for
     from labagent.cli.display import rehearsal_text
@@ -66,7 +68,7 @@ def check(
 def verify(
     file: File,
     setting: Annotated[
-        str | None, typer.Option(metavar="DIR_OR_JSON", help="A campaign folder, or knobs as JSON.")
+        str | None, typer.Option(metavar="DIR_OR_JSON", help="A campaign folder, or JSON of the knobs to change.")
     ] = None,
     part: Part = None,
     scheduler: Scheduler = None,
@@ -102,16 +104,18 @@ def restore(
     from labagent.restore import finish_restores
     from labagent.session import on_signals
 
-    entries = ledger.left_by(campaign) if campaign else ledger.entries()
-    if campaign and not entries:
+    entries, remote = ledger.left_by(campaign) if campaign else ledger.entries(), list[str]()
+    if campaign:
         with contextlib.suppress(InputError):
-            entries = Record.load(campaign, with_runs=False).ledger_entries()
+            record = Record.load(as_folder(campaign), with_runs=False)
+            entries, remote = entries or record.ledger_entries(), record.unreturned
     if campaign and not entries and not campaign.exists():
         raise InputError(f"{campaign}: there is no such campaign folder or file")
     with on_signals(lambda: None):
         handover = finish_restores(entries)
-    if handover.problems:
-        raise RestoreFailed(handover.problems)
+    elsewhere = "its ledger is on its worker's PC; restore it there, or resume with --scheduler, which makes sure"
+    if problems := handover.problems + [f"bench {name}: {elsewhere}" for name in remote]:
+        raise RestoreFailed(problems)
     done = [f"put back {entry.name} ({entry.identity.id})" for entry in entries]
     print(*(done or ["nothing to put back"]), *handover.lines, sep="\n")
     for folder in {entry.folder for entry in entries if entry.folder}:

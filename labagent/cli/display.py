@@ -7,15 +7,18 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from labagent.budget import Allowance
 from labagent.clock import duration
 from labagent.errors import BenchFault
 from labagent.problem import Problem
-from labagent.rehearsal import Rehearsal
-from labagent.result import Estimate, Interval, Progress, Result
-from labagent.study import Study
+from labagent.result import Interval, Progress, Result
 from labagent.throttle import Throttle
+
+if TYPE_CHECKING:  # `status` needs neither
+    from labagent.rehearsal import Rehearsal
+    from labagent.study import Study
 
 MOST_CASES_SHOWN = 12
 log = logging.getLogger(__name__)
@@ -59,36 +62,24 @@ def result_text(problem: Problem, result: Result) -> str:
         stock = "" if result.stock_objective is None else f"; stock {result.stock_objective:.5g}"
         lines.append(f"{problem.goal.objective.text} = {_with_interval(result.objective, result.interval)}{stock}")
     stock_knobs = result.stock or {}
-    rows = [[name, _value(value), _value(stock_knobs.get(name, ""))] for name, value in result.knobs.items()]
-    if rows:
-        lines += ["", *aligned([["knob", "setting", "stock" if stock_knobs else ""], *rows])]
+    knobs = [[name, _value(value), _value(stock_knobs.get(name, ""))] for name, value in result.knobs.items()]
     margins = [(margin, case.name) for case in result.cases for margin in case.margins]
     margins.sort(key=lambda entry: entry[0].mean / (entry[0].scale or 1))
-    rows = [
-        [
-            margin.limit,
-            case,
-            _with_interval(margin.mean, margin.interval, 3),
-            "holds" if margin.holds else "BROKEN",
-        ]
+    limits = [
+        [margin.limit, case, _with_interval(margin.mean, margin.interval, 3), "holds" if margin.holds else "BROKEN"]
         for margin, case in margins[:MOST_CASES_SHOWN]
     ]
-    if rows:
-        lines += ["", *aligned([["limit", "case", "finalist's margin", ""], *rows])]
-    if result.benches:
-        lines += [
-            "",
-            *aligned(
-                [
-                    ["bench", "gain, in the objective's units"],
-                    *([name, estimate_text(gain)] for name, gain in result.benches.items()),
-                ]
-            ),
-        ]
+    gains = [[name, _with_interval(gain.mean, gain.interval, 3)] for name, gain in result.benches.items()]
+    for header, rows in (
+        (["knob", "setting", "stock" if stock_knobs else ""], knobs),
+        (["limit", "case", "finalist's margin", ""], limits),
+        (["bench", "gain, in the objective's units"], gains),
+    ):
+        lines += ["", *aligned([header, *rows])] if rows else []
     return "\n".join(lines)
 
 
-def rehearsal_text(problem: Problem, rehearsals: list[Rehearsal]) -> str:
+def rehearsal_text(problem: Problem, rehearsals: list["Rehearsal"]) -> str:
     lines = [f"knobs: {len(problem.knobs)}, cases: {len(problem.cases)}, optimizer: {problem.optimizer.name}"]
     for rehearsal in rehearsals:
         part = f", part {rehearsal.findings.part}" if rehearsal.findings.part else ""
@@ -108,12 +99,9 @@ def rehearsal_text(problem: Problem, rehearsals: list[Rehearsal]) -> str:
     return "\n".join([*lines, f"ok: the devices are back as they were. A run takes {duration(pace)}; {whole}."])
 
 
-def noise_text(study: Study) -> str:
-    baseline, result, rows = (
-        study.schedule.baseline,
-        study.best(),
-        [["bench", "case", "metric", "stock", "noise"]],
-    )
+def noise_text(study: "Study") -> str:
+    baseline, result = study.schedule.baseline, study.best()
+    rows = [["bench", "case", "metric", "stock", "noise"]]
     for bench in baseline.benches:
         for index, case in enumerate(study.problem.cases):
             for name, noise in baseline.noise(bench, index).items():
@@ -124,10 +112,6 @@ def noise_text(study: Study) -> str:
         raise BenchFault(f"stock could not be measured against itself: {result.why}")
     reach = result.gain.mean - result.gain.interval[0]
     return "\n".join([*aligned(rows), f"The smallest gain that this bench can show is about {result.amount(reach)}."])
-
-
-def estimate_text(estimate: Estimate) -> str:
-    return _with_interval(estimate.mean, estimate.interval, 3)
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

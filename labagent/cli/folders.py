@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
+from labagent.cli.places import Folder, as_folder
 from labagent.errors import InputError
-
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The campaign folder.")]
 
 
 def status(folder: Folder, as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = False) -> None:
@@ -40,7 +39,7 @@ def status(folder: Folder, as_json: Annotated[bool, typer.Option("--json", help=
 
 
 def stop(folder: Folder) -> None:
-    """End a running campaign's search; it confirms its best setting and finishes."""
+    """End a running campaign's search, and confirm its best setting."""
     from labagent.journal import LOCK_NAME, STOP_NAME
     from labagent.lock import is_held
 
@@ -53,11 +52,12 @@ def stop(folder: Folder) -> None:
 def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Several are compared.")],
 ) -> None:
-    """Write report.html, one page that says whether to ship the setting."""
+    """Write report.html, which says whether to ship the setting."""
     from labagent import plugins
     from labagent.record import Record
 
-    print(plugins.find("reporter", "campaign")([Record.load(folder) for folder in folders], folders[0]))
+    records = [Record.load(as_folder(folder)) for folder in folders]
+    print(plugins.find("reporter", "campaign")(records, records[0].folder))
 
 
 def export(
@@ -71,5 +71,6 @@ def export(
     from labagent.export import export as as_text
     from labagent.record import Record
 
+    form = form.lower()
     text = as_text(Record.load(folder, with_runs=form != "json"), form, force)
     sys.stdout.buffer.write(text.encode())  # as bytes: a phone's shell takes no Windows line ends

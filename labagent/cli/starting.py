@@ -1,5 +1,7 @@
 """The commands that give a new user something to start from."""
 
+import contextlib
+import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -23,12 +25,14 @@ def demo(
     from labagent.problem import Problem
 
     source: Path = plugins.find("example", example)
-    if not all(plugins.find("driver", table["driver"]).takes_rest for table in Problem.load(source).devices.values()):
+    server, devices = source.with_suffix("") / "server.py", Problem.load(source).devices.values()
+    if not server.exists() and not all(plugins.find("driver", table["driver"]).takes_rest for table in devices):
         raise InputError(f"the example '{example}' needs a bench; start from `labagent init {example}`")
     folder = out or Path(f"{example}-demo.campaign")
-    if not (folder / source.name).exists():
-        _copy_example(source, folder / source.name)
-    benches.run(folder / source.name, folder)
+    with runpy.run_path(str(server))["serving"]() if server.exists() else contextlib.nullcontext():
+        if not (folder / source.name).exists():
+            _copy_example(source, folder / source.name)
+        benches.run(folder / source.name, folder)
 
 
 def init(

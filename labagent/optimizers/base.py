@@ -65,10 +65,13 @@ class Optimizer(ABC, Generic[OptionsT]):
 
     A resumed campaign replays `observe` and nothing else, and must then propose what it would have
     proposed anyway. So neither `propose` nor `finalists` may leave behind state that changes a later answer.
+    It is built before the bench has been opened: `baseline.setting` is settled by the first call, not before.
     """
 
     Options: ClassVar[type[Table]] = Table
     """The keys of `[optimizer]`, less `name`."""
+    least_search_runs: ClassVar[int] = 0
+    """A small budget keeps for confirmation only what is left after so many."""
 
     def __init__(self, options: OptionsT, problem: Problem, baseline: Baseline) -> None:
         self.options = options

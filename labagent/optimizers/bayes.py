@@ -147,7 +147,7 @@ def _rewards(history: Sequence[Trial]) -> Floats | None:
         edge, spread = losses[held if held.any() else worked].max(), np.ptp(losses[worked]) or 1.0
         losses[broke] = edge + spread * violations[broke] / violations[broke].max()
     losses[~worked] = losses[worked].max()
-    return np.asarray(-losses)
+    return np.asarray(-losses / max(np.abs(losses).max() / 1e100, 1.0))  # the model squares them
 
 
 def _register(space: TargetSpace, points: Floats, rewards: Sequence[float]) -> None:

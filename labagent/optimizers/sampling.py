@@ -93,7 +93,7 @@ class Sobol(Sampler):
 
 
 class GridOptions(Table):
-    levels: StrictInt | None = Field(None, ge=2)
+    levels: StrictInt | None = Field(None, ge=2, le=100_000)
     """At most this many evenly spread levels per knob. By default: all of a discrete knob, 5 of a continuous."""
 
 
@@ -105,7 +105,7 @@ class Grid(WholeSettings[GridOptions]):
         super().__init__(options, problem, baseline)
         knobs = {name: _thinned(knob, options.levels) for name, knob in problem.knobs.items()}
         self._grid = Space(knobs, problem.space.rules)
-        self._size = self._grid.size or 0
+        self.size = self._size = self._grid.size or 0
         if self._size > LARGEST_GRID:
             raise InputError(
                 f"the grid has {self._size:.3g} settings, above {LARGEST_GRID:,}; "

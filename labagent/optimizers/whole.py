@@ -46,12 +46,14 @@ class WholeSettings(Optimizer[OptionsT]):
     def __init__(self, options: OptionsT, problem: Problem, baseline: Baseline) -> None:
         super().__init__(options, problem, baseline)
         self.space = problem.space
+        self.size = self.space.size
+        """The most settings that it can choose; None if there is no end to them."""
         self.trials: list[Trial] = []
         """Those that have been judged; kept only if it is adaptive, so that collecting data takes no memory."""
         self._open: dict[int, Trial] = {}
         self._judged: set[int] = set()
         self._shortlist: list[Trial] = []
-        self._tried = {self.space.key(baseline.setting)} if baseline.setting else set()
+        self._tried: set[tuple[Value | None, ...]] = set()
         self._in_flight: set[tuple[Value | None, ...]] = set()
 
     @abstractmethod
@@ -70,8 +72,9 @@ class WholeSettings(Optimizer[OptionsT]):
         if index in self._judged:
             return
         trial = self._open.setdefault(index, Trial(index, run.knobs))
-        self._score(trial, run)
-        if run.memo.get("alone") or len(trial.runs) == len(self.problem.cases) or math.isinf(trial.violation):
+        is_last = run.memo.get("alone") or len(trial.runs) + (run.case not in trial.runs) == len(self.problem.cases)
+        self._score(trial, run, is_last)
+        if is_last or math.isinf(trial.violation):
             del self._open[index]
             trial.loss = self.problem.combine(trial.losses) if trial.losses else math.inf
             if self.adaptive:
@@ -89,7 +92,7 @@ class WholeSettings(Optimizer[OptionsT]):
         unfinished = self._unfinished(request)
         costs = [self.problem.change_cost(request.conditions, case.conditions) for case in self.problem.cases]
         steps = [(costs[case], index, case) for index, (_, cases) in unfinished.items() for case in cases]
-        if not steps or (min(steps)[0] > 0 and self._may_open_another(len(unfinished), len(steps), request)):
+        if not steps or (min(steps)[0] > 0 and self._may_open_another(count, len(unfinished), len(steps), request)):
             choice = self.choose(count, cursor, request)
             if not isinstance(choice, NoProposal):
                 memo = {"trial": count, "count": count + 1, "cursor": choice[1]}
@@ -110,7 +113,7 @@ class WholeSettings(Optimizer[OptionsT]):
 
     def is_new(self, setting: Setting) -> bool:
         key = self.space.key(setting)
-        return key not in self._tried and key not in self._in_flight
+        return key not in self._tried and key not in self._in_flight and setting != self.baseline.setting
 
     def first_new(self, points: Floats) -> Setting | None:
         return next(filter(self.is_new, map(self.space.decode, points)), None)
@@ -132,30 +135,45 @@ class WholeSettings(Optimizer[OptionsT]):
                 unfinished.setdefault(run.memo["trial"], (run.knobs, set(cases)))[1].discard(run.case)
         return {index: entry for index, entry in unfinished.items() if entry[1]}
 
-    def _may_open_another(self, open_trials: int, runs_owed: int, request: Request) -> bool:
+    def _may_open_another(self, count: int, open_trials: int, runs_owed: int, request: Request) -> bool:
         """Rather than move a slow condition, measure more settings where the bench stands."""
         dearest = max(condition.cost for condition in self.problem.conditions.values())
         if (left := request.runs_left) is not None:
             if self._judged and left < dearest and runs_owed < dearest:  # the last few runs are not worth a move
                 return True
-            if left < (1 + STOCK_SHARE) * runs_owed + 2 * len(self.problem.cases):
+            cases = len(self.problem.cases)
+            stock_runs = 0 if self.baseline.setting is None else cases - 1
+            all_fit = self.size and runs_owed + (self.size - count) * cases + stock_runs <= left
+            if not all_fit and left < (1 + STOCK_SHARE) * runs_owed + 2 * cases:
                 return False
         return open_trials < (min(dearest, 10) if self.adaptive else 10 * dearest)
 
-    def _score(self, trial: Trial, run: Run) -> None:
+    def _score(self, trial: Trial, run: Run, is_last: bool) -> None:
         """Limits are judged on the readings as they are; the objective with drift removed."""
-        goal, baseline = self.problem.goal, self.baseline
-        values = goal_values(run.metrics, baseline.stock(run.bench, run.case), run.setting, run.conditions)
-        trial.runs[run.case] = run, values
-        if run.status != "ok" or not goal.has_value(values):
+        goal, baseline, setting = self.problem.goal, self.baseline, run.setting
+        loss = None
+        if run.status == "ok":
+            steady = goal_values(baseline.steady(run), baseline.reference(run.case), setting, run.conditions)
+            loss = goal.loss_if_read(steady)
+        if run.status != "ok" or (is_last and self._is_outclassed(trial, run.case, loss)):
             trial.violation = math.inf
             return
-        steady = goal_values(baseline.steady(run), baseline.reference(run.case), run.setting, run.conditions)
-        if (loss := goal.loss_if_read(steady)) is not None:
+        values = goal_values(run.metrics, baseline.stock(run.bench, run.case), setting, run.conditions)
+        trial.runs[run.case] = run, values
+        if not goal.has_value(values):
+            trial.violation = math.inf
+            return
+        if loss is not None:
             trial.losses[run.case] = loss if math.isfinite(loss) else float(goal.loss(values))
         for limit in goal.limits_on(values):
             if not limit.holds(margin := float(limit.margin(values))):
                 trial.violation += max(-margin / (float(limit.scale(values)) or 1.0), 1e-9)
+
+    def _is_outclassed(self, trial: Trial, case: int, loss: float | None) -> bool:
+        """Most of a long data set cannot make the shortlist, whatever its limits say: resuming need not judge them."""
+        if self.adaptive or len(self._shortlist) < SHORTLIST or self._shortlist[-1].violation or loss is None:
+            return False
+        return self._shortlist[-1].loss < self.problem.combine(trial.losses | {case: loss}) < math.inf
 
     def _finalist(self, trial: Trial) -> Finalist:
         clearance = self._clearance(trial)

@@ -2,8 +2,8 @@
 
 import sys
 
-from labagent.cli.logs import log_to_stderr
 from labagent.home import home
+from labagent.logs import log_to_stderr
 from labagent_notify.sender import FILE_NAME, URLS_VARIABLE, send
 
 log_to_stderr()

@@ -47,6 +47,8 @@ def test_verify_refuses_a_setting_out_of_range_and_fails_one_that_breaks_a_limit
     (tmp_path / "c.toml").write_text(sim_campaign().replace("1.05", "0.5"))
     setting = {"io_percent": 50, "hispeed_load": 90, "headroom": 1100}
     assert labagent("verify", tmp_path / "c.toml", "--setting", json.dumps(setting)).returncode == 3
+    partial = labagent("verify", tmp_path / "c.toml", "--setting", '{"headroom": 1100}').stdout
+    assert ["io_percent", "80", "80"] in map(str.split, partial.splitlines())
     refused = labagent("verify", tmp_path / "c.toml", "--setting", json.dumps(setting | {"headroom": 9}))
     assert refused.returncode == 2 and "headroom = 9 is outside" in refused.stderr
 
@@ -87,6 +89,13 @@ def test_exit_codes(tmp_path, campaign, code, message):
 def test_a_wrong_argument_gets_one_line(tmp_path, arguments):
     done = labagent(*arguments.split(), cwd=tmp_path)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+
+
+def test_a_campaigns_file_and_folder_may_be_named_for_each_other(tmp_path):
+    (tmp_path / "c.toml").write_text(sim_campaign())
+    Study(tmp_path / "c.toml", tmp_path / "c.campaign").close()
+    assert labagent("status", "c.toml", cwd=tmp_path).stdout.startswith("stopped")
+    assert "did you mean c.toml?" in labagent("run", "c.campaign", cwd=tmp_path).stderr
 
 
 def test_a_terminal_gets_a_live_display(tmp_path):

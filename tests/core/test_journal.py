@@ -89,7 +89,10 @@ def execute(statement):
         (execute("DELETE FROM runs WHERE number = 3"), "some runs are missing"),
         (execute("UPDATE runs SET knobs = '{' WHERE number = 3"), "damaged"),
         (execute("UPDATE runs SET metrics = '[]' WHERE number = 3"), "damaged"),
+        (execute("UPDATE runs SET started = 1e99 WHERE number = 3"), "impossible time"),
         (execute("DELETE FROM notes"), "damaged"),
+        (execute("UPDATE notes SET value = replace(value, 'knobs', 'knobz') WHERE key = 'problem'"), "its problem"),
+        (execute("UPDATE notes SET value = '7' WHERE key = 'stock'"), "its stock"),
         (execute("PRAGMA user_version = 99"), "format 99, from a newer labagent"),
         (execute("PRAGMA application_id = 1"), "other program's database"),
     ],
@@ -103,6 +106,19 @@ def test_a_damaged_journal_is_named_and_never_overwritten(tmp_path, damage, mess
         with pytest.raises(InputError, match=rf"journal\.sqlite: .*{message}"):
             open_it(tmp_path)
     assert path.read_bytes() == before
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.randoms(use_true_random=True))
+def test_a_journal_with_a_flipped_bit_opens_or_is_explained(tmp_path_factory, rng):
+    content = bytearray((FIXTURES / "campaign-v1/journal.sqlite").read_bytes())
+    content[rng.choice([place for place, byte in enumerate(content) if byte])] ^= 1 << rng.randrange(8)
+    path = tmp_path_factory.mktemp("damaged") / "journal.sqlite"
+    path.write_bytes(content)
+    try:
+        Study(Record.load(path.parent).problem, path.parent).close()
+    except InputError as error:
+        assert str(path.parent) in str(error) and path.read_bytes() == content
 
 
 def test_an_older_study_of_this_process_gives_way_to_a_newer_one(tmp_path):

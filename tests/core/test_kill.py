@@ -5,6 +5,7 @@ import json
 import random
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -76,10 +77,27 @@ def test_a_killed_campaign_resumes_as_if_nothing_had_happened(start, tmp_path, n
             if name != "SIGKILL":
                 assert device(rough) == AS_FOUND and not ledger.entries()
                 if len(seen) > before and Record.load(rough / "out").state == "stopped":
-                    # Python may end by SIGINT itself, which a shell shows as 130 too.
-                    assert process.returncode in (130, -signal.SIGINT), errors
+                    assert process.returncode == 130 and "the same command resumes" in errors, errors
         assert finished_runs(rough) == finished_runs(tmp_path / "calm") and output == expected
         assert device(rough) == AS_FOUND and not ledger.entries()
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize(
+    "body", ["exec(signal_now)", "try: exec(signal_now)\n    except BaseException: import missing"]
+)
+def test_a_signal_in_the_middle_of_an_import_gives_exit_code_130(tmp_path, name, body):
+    """Modules run `exec` to define a dataclass, and those in C turn an interrupt into an ImportError."""
+    (tmp_path / "program.py").write_text(f"""
+from labagent import cli
+signal_now = "import signal; signal.raise_signal(signal.{name})"
+@cli.app.command()
+def work():
+    {body}
+cli.main()
+""")
+    done = subprocess.run([sys.executable, "-m", "program", "work"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
 
 
 def test_restore_and_status_after_a_crash_and_one_writer_before_it(start, tmp_path, labagent_home):
@@ -89,11 +107,13 @@ def test_restore_and_status_after_a_crash_and_one_writer_before_it(start, tmp_pa
     assert json.loads(labagent("status", folder / "out", "--json").stdout)["state"] == "running"
     for refused in (
         ["run", folder / "c.toml", "--out", folder / "out"],
+        ["run", folder / "c.toml", "--out", folder / "other"],
         ["check", folder / "c.toml"],
         ["restore", folder / "out"],
     ):
         second = labagent(*refused)
         assert second.returncode == 2 and f"in use by process {process.pid}" in second.stderr
+    assert not (folder / "other").exists()
     while True:
         process.send_signal(signal.SIGSTOP)
         time.sleep(0.1)

@@ -113,3 +113,13 @@ def test_callers_cannot_slip_a_setting_past_the_space():
         study.confirm({"x": 999})
     study.best().knobs["x"] = 99
     assert study.ask().knobs == {"x": 10}
+
+
+@pytest.mark.parametrize("across", ["mean", "worst"])
+@pytest.mark.filterwarnings("error")
+def test_the_size_of_the_objective_changes_no_verdict(across):
+    def relative_gain(factor):
+        drive(study := Study(problem(goal={"minimize": f"{factor} * power", "across": across}, conditions=TWO_CASES)))
+        return [study.best().relative(end) for end in study.best().gain.interval]
+
+    assert relative_gain(1e250) == pytest.approx(relative_gain(1)) == relative_gain(1e-250)

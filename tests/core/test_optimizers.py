@@ -107,3 +107,20 @@ def test_a_slow_condition_is_changed_seldom(heat):
     table = problem("sobol", 200, conditions={"heat": heat | {"cost": 20}}, goal={"minimize": "power"})
     runs = drive(Study(table))
     assert len(list(itertools.groupby(run.conditions["heat"] for run in runs))) <= 14
+
+
+@pytest.mark.parametrize("optimizer", ["grid", "random"])
+@pytest.mark.parametrize(("stock", "runs"), [({}, 12), ({"stock": 0}, 15)])
+def test_a_data_set_that_just_fits_its_budget_visits_a_slow_condition_once(optimizer, stock, runs):
+    knobs, heat = {"x": {"low": 1, "high": 4} | stock}, {"values": [-40, 25, 125], "cost": 20}
+    table = problem(optimizer, knobs=knobs, rules=[], conditions={"heat": heat}, goal={"minimize": "y"})
+    taken = drive(Study(table | {"budget": {"runs": runs, "pairs": 0}}), lambda run: {"y": 1})
+    assert len(taken) == runs
+    assert [heat for heat, _ in itertools.groupby(run.conditions["heat"] for run in taken)] == [-40, 25, 125]
+
+
+def test_a_long_data_set_keeps_its_best_setting():
+    study = Study(problem(runs=None, goal={"minimize": "power", "limits": ["time <= 28"]}))
+    runs = drive(study, lambda run: truth(run.knobs), most=600)
+    allowed = [run.knobs for run in runs if truth(run.knobs)["time"] <= 28]
+    assert study.best().knobs == min(allowed, key=lambda knobs: truth(knobs)["power"])

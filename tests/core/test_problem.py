@@ -4,6 +4,7 @@ import pytest
 
 from labagent import InputError, Study
 from labagent.problem import Problem
+from labagent.verify import read_setting
 from tests.core.helpers import problem, sim_campaign
 
 
@@ -19,7 +20,14 @@ from tests.core.helpers import problem, sim_campaign
         ({"knobs": {"a": {"values": []}}}, "one value or more"),
         ({"knobs": {f"k{n}": {"values": [1]} for n in range(1001)}}, "at most 1000"),
         ({"rules": ["a <= bb"]}, "rules: .*'bb' is not a knob; did you mean 'b'"),
-        ({"rules": ["a > 99"]}, "no setting obeys"),
+        ({"rules": ["a < 99", "a > 99"]}, "no setting obeys 'a > 99'"),
+        ({"rules": ["a < 5", "a > 9"]}, "no setting obeys all the rules"),
+        ({"rules": ["a < 99"] * 1001}, "rules: .*at most 1000"),
+        ({"rules": "a = 3"}, "compare with .*=="),
+        ({"knobs": {"a": [1, 2]}}, "knobs.a: should be a table like"),
+        ({"budget": {"runs": 9, "seed": 1}}, "budget.seed: belongs at the top level"),
+        ({"budget": {"time": True}}, "not a duration"),
+        ({"devices": {"rig": {"port": object()}}}, "only what a campaign file can"),
         ({"rules": ["mode + 1 > 0"]}, "not a number"),
         ({"rules": ["mode != 'xx'"]}, "mode is never 'xx'; did you mean 'x'"),
         ({"knobs": {"a": {"values": [1, 2**70]}}}, "within ±2"),
@@ -57,9 +65,17 @@ def test_a_file_from_notepad_reads_like_any_other(tmp_path):
         (b'x = "C:\\Users\\me"', "single quotes"),
         ("seed = 1".encode("utf-16"), "save it as UTF-8"),
         (b"x = " + b"[" * 5000, "nested too deeply"),
+        (b"x" + b".x" * 1_000_000 + b" = 1", "32 deep"),
+        (b"x = " + b"[" * 40 + b"]" * 40, "32 deep"),
         (b"#" * 5_000_000, "4,000,000 bytes"),
+        (b"seed = " + b"9" * 5000, "not valid TOML"),
+        ("seed =\xa01".encode(), "NO-BREAK SPACE"),
+        ("name = \u201cauto\u201d".encode(), "DOUBLE QUOTATION MARK"),
+        (b"```toml\nseed = 1\n```", "backticks"),
+        (b"name = auto", 'text needs "quotes"'),
+        (b"time = 10h", 'unit needs "quotes"'),
     ],
-    ids=range(5),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_unreadable_file_is_named(tmp_path, content, message):
     (tmp_path / "c.toml").write_bytes(content)
@@ -67,7 +83,7 @@ def test_an_unreadable_file_is_named(tmp_path, content, message):
         Problem.load(tmp_path / "c.toml")
 
 
-@pytest.mark.parametrize("text", ["1h30m", "90 min", "1.5H", "5400s", 5400])
+@pytest.mark.parametrize("text", ["1h30m", "90 min", "1.5H", "5400s", 5400, dt.timedelta(minutes=90)])
 def test_durations(text):
     assert Problem(problem(budget={"time": text})).budget.time == 5400
 
@@ -94,3 +110,26 @@ def test_a_chained_limit_is_two_limits():
     low, high = Problem(problem(goal={"maximize": "y", "limits": ["1 <= v < 3"]})).goal.limits
     assert (low.margin({"v": 2.5}), high.margin({"v": 2.5})) == (1.5, 0.5)
     assert low.holds(0) and not high.holds(0)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_setting_reaches_the_device_as_its_knobs_spell_it(tmp_path, encoding):
+    (tmp_path / "s.json").write_text('{"mode": "y", "b": 12, "a": 8.0}', encoding=encoding)
+    assert repr(read_setting(str(tmp_path / "s.json"), Problem(problem()))) == "{'a': 8, 'b': 12.0, 'mode': 'y'}"
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ('{"a": "8"}', "a = '8' is outside .*the numbers from 1 to 20 in steps of 1"),
+        ('{"mode": "Y"}', "'x', 'y', 'z'"),
+        ('{"mood": "y"}', "did you mean 'mode'"),
+        ('{"a": 8, "b": 1, "mode": "y"}', "breaks the rule"),
+        ("{}", "no knob"),
+        ("{a: 8}", "is not JSON"),
+        ("a=8", "or a JSON object such as"),
+    ],
+)
+def test_a_wrong_setting_is_explained(given, message):
+    with pytest.raises(InputError, match=f"--setting: .*{message}"):
+        read_setting(given, Problem(problem()))

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from labagent import InputError, Record, Study
-from labagent.resume import refuse_changes
+from labagent.optimizers.sampling import Random
 from tests.core.helpers import drive, measure, outline, problem, truth
 
 NO_STOCK = {"a": {"low": 1, "high": 20}, "b": {"low": 0.0, "high": 30.0}, "mode": {"values": ["x", "y", "z"]}}
@@ -159,6 +159,10 @@ def test_mistakes_in_tell_are_refused_and_the_run_stays_out():
         study.tell(run, {"powr": 1, "time": 1})
     with pytest.raises(InputError, match="'time' should be a number"):
         study.tell(run, {"power": 1, "time": "fast"})
+    with pytest.raises(InputError, match="give the run that ask"):
+        study.tell(run.number, measure(run))
+    with pytest.raises(InputError, match="applied: b should be a number"):
+        study.tell(run, measure(run), {"b": math.nan})
     assert study.tell(run, measure(run)).status == "ok"
     with pytest.raises(InputError, match="told already"):
         study.tell(run, measure(run))
@@ -247,6 +251,28 @@ def test_runs_that_a_used_up_search_leaves_go_to_confirmation():
     assert study.best().verdict == "improved"
 
 
-def test_a_refused_resume_shows_no_env_value():
-    with pytest.raises(InputError, match=r"rig.env.KEY: has another value\n"):
-        refuse_changes({"rig": {"env": {"KEY": "old"}}}, {"rig": {"env": {"KEY": "new"}}}, "folder")
+@pytest.mark.parametrize(("noisy", "cases", "pairs"), [(True, [1], 10), (True, [1, 2, 3], 10), (False, [1, 2], 3)])
+def test_a_large_budget_under_limits_is_spent_and_resumes_anywhere(noisy, cases, pairs, tmp_path):
+    table = problem(runs=200, conditions={"load": {"values": cases}})
+    read = measure if noisy else lambda run: truth(run.knobs)
+    whole = drive(study := Study(table), read)
+    assert len(whole) == 200 and {case.pairs for case in study.best().cases} == {pairs}
+    runs = drive(Study(table, tmp_path), read, most=150)
+    while more := drive(resumed := Study(table, tmp_path), read, most=7):
+        runs += more
+    assert outline(runs) == outline(whole) and resumed.best() == study.best()
+
+
+def test_an_optimizer_can_claim_the_first_runs_of_a_small_budget(monkeypatch):
+    monkeypatch.setattr(Random, "least_search_runs", 8)
+    for runs, confirming in ((8, 0), (12, 0), (13, 4), (30, 10)):
+        assert sum(run.role == "confirmation" for run in drive(Study(problem(runs=runs)))) == confirming
+
+
+def test_stock_from_a_bench_builds_no_second_optimizer_and_is_not_searched():
+    study = Study(problem("grid", knobs={"a": {"values": [1, 2]}}, rules=[], goal={"minimize": "y"}))
+    optimizer = study.schedule.search.optimizer
+    study.set_stock({"a": 1})
+    runs = drive(study, lambda run: {"y": -run.knobs["a"]})
+    assert study.schedule.search.optimizer is optimizer and study.best().stock == {"a": 1}
+    assert [run.knobs for run in runs if run.role == "search"] == [{"a": 2}]
