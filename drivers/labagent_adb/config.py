@@ -174,7 +174,7 @@ class AdbConfig(Table):
     allow_throttling: bool = False
     boost_time: Seconds = 6.0
     patience: Positive = 3 * 3600.0
-    watchdog: Annotated[Seconds, Field(ge=1)] = 120.0
+    watchdog: Annotated[Seconds, Field(ge=1)] = 30.0
     timeout: Positive = 30.0
     boot_timeout: Positive = 180.0
 

@@ -43,7 +43,7 @@ class Connection:
         link.serial = f"{serial}:5555" if re.fullmatch(r"\d+(\.\d+){3}", serial) else serial
         self.post_boot_flag: str | None = None
         """The property with which this phone's boot script says that it has written its own values."""
-        self._restarted_adbd = False
+        self.restarted_adbd = False
         self._deadline: float | None = None
         """For the phone's return. It spans calls of `open`, so that retries do not multiply the wait."""
 
@@ -61,8 +61,8 @@ class Connection:
                 return properties
 
     def release_root(self) -> None:
-        if self._restarted_adbd:
-            self._restarted_adbd = False
+        if self.restarted_adbd:
+            self.restarted_adbd = False
             with contextlib.suppress(BenchFault):
                 self.link.adb("-s", self.link.serial, "unroot")
 
@@ -119,7 +119,7 @@ class Connection:
         for _ in range(ADB_ROOT_TRIES):  # soon after a boot it may fail with a closed connection
             if "cannot run as root" in "".join(self.link.adb("-s", self.link.serial, "root")):
                 break
-            self._restarted_adbd = True
+            self.restarted_adbd = True
             self.link.clock.sleep(POLL_SECONDS)
             with contextlib.suppress(BenchFault):
                 self._attach()

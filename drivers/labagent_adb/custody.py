@@ -3,15 +3,16 @@
 import time
 
 from labagent.errors import BadSetting, BenchFault, InputError
-from labagent_adb import limits
+from labagent_adb import boosts, throttling
 from labagent_adb.connection import this_host
+from labagent_adb.found import Found
 from labagent_adb.link import Link
 from labagent_adb.ordering import write_script
 from labagent_adb.shell import IMPORT_LIBRARY, Texts, assign, call, lines, records, source
-from labagent_adb.state import Found, same, tidy
+from labagent_adb.spelling import same, tidy
 
-NAPS = 4
-"""The watchdog looks this often within its time, and the host gives a sign of life as often."""
+NAPS, BEATS = 6, 3
+"""Within the watchdog's time: how often it looks, and how often the host gives a sign of life."""
 STOP_JOBS = "end governor; tear_down"
 LEAVE = 'end watchdog; on_android /sys/power/wake_unlock labagent; rm -rf "$home"'
 
@@ -25,7 +26,7 @@ class Custody:
         """What each cluster's limit should now be. Any less is throttling."""
 
     def arm(self, silence: float) -> None:
-        timing = assign(nap=f"{silence / NAPS:f}", lock_ns=round(2e9 * silence))
+        timing = assign(naps=NAPS, nap=f"{silence / NAPS:f}", lock_ns=round(2e9 * silence))
         scripts = {
             "phone": self.link.library,
             "undo": self._undo({}),
@@ -39,7 +40,7 @@ class Custody:
                 f'{call("say", _owner(self.link))} >"$home/owner" && launch watchdog',
             )
         )
-        self.link.heartbeat = silence / NAPS
+        self.link.heartbeat = silence / BEATS
         self.link.run(STOP_JOBS, timeout=2 * self.link.timeout)  # only now: a teardown may take long
 
     def write(self, target: Texts, *then: str) -> Texts:
@@ -48,7 +49,7 @@ class Custody:
         script = lines("end governor", save_undo, self._writes(target), *then)
         reply = records(self.link.run(script))
         self.in_force = {node: tidy(node, reply[node]) for node in self._readable(target) if node in reply}
-        self.ceilings = limits.expected_ceilings(self.found.ceilings, target)
+        self.ceilings = throttling.expected_ceilings(self.found.ceilings, target)
         needed = self.found.present(target)
         gone = [node for node in needed if node not in self.in_force and node not in self.found.unreadable]
         for node, text in needed.items():  # first: a governor that is refused takes its tunables with it
@@ -74,14 +75,14 @@ class Custody:
         stock = self.found.stock
         deadline = time.monotonic() + patience
         while True:
-            script = lines(STOP_JOBS, self._writes(stock), limits.PROBE)
+            script = lines(STOP_JOBS, self._writes(stock), throttling.PROBE)
             reply = records(self.link.run(script, timeout=2 * self.link.timeout))
             expected = self.found.present(stock).keys() | (stock.keys() & reply.keys())
             if not (wrong := [note for node in sorted(expected) if (note := self._complaint(node, reply))]):
                 break
             if time.monotonic() > deadline:
                 raise BenchFault(f"not put back: {'; '.join(wrong)}. A reboot resets sysfs and procfs")
-            self.link.clock.sleep(patience / limits.LOOKS)
+            self.link.clock.sleep(patience / boosts.LOOKS)
         self.link.run(LEAVE)
 
     def _absence(self, node: str) -> Exception:
@@ -112,7 +113,7 @@ class Custody:
             return refusal and f"{node} refused {stock!r}"
         now = tidy(node, reply[node]) if node in reply else None
         # A hot phone holds its limits down, whatever was asked.
-        held_down = limits.is_limit(node) and not refusal and limits.cooling(reply, reply)
+        held_down = throttling.is_limit(node) and not refusal and throttling.cooling(reply, reply)
         if same(node, stock, now) or (held_down and now and now.isdecimal() and int(now) < int(stock)):
             return None
         return f"{node} holds {now!r} instead of {stock!r}"

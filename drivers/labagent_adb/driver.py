@@ -1,6 +1,7 @@
 """The `adb` driver: a rooted Android phone, phase by phase."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -9,18 +10,19 @@ from labagent.driver import Context, Driver, Identity, Pause, Snapshot
 from labagent.errors import BenchFault, InputError, suggest
 from labagent.run import Metrics, Run
 from labagent.space import Setting
-from labagent_adb import governor, limits, steady, workloads
+from labagent_adb import boosts, governor, steady, throttling, workloads
 from labagent_adb.config import AdbConfig, Workload
 from labagent_adb.connection import Connection
 from labagent_adb.custody import STOP_JOBS, Custody, refuse_if_held
+from labagent_adb.found import Found
 from labagent_adb.gates import Gates
 from labagent_adb.knobs import Knobs, keep_governors
 from labagent_adb.link import Link
 from labagent_adb.meters import Meters, Trace
 from labagent_adb.ordering import is_governor
 from labagent_adb.shell import NEXT_SECTION, SECTION, Texts, call, lines, records
-from labagent_adb.state import Found
 
+log = logging.getLogger(__name__)
 WORKLOAD = "workload"
 """The condition that chooses among the workloads."""
 TICK_TIMEOUT = 5.0  # other devices' guards wait meanwhile
@@ -76,9 +78,10 @@ class AdbDriver(Driver[AdbConfig]):
     def snapshot(self) -> Snapshot:
         link, config = self.link, self.config
         refuse_if_held(link, unless_ours=True)
-        if not config.allow_throttling or any(limits.is_limit(bound.node) for bound in config.bindings.values()):
-            limits.outlast_throttling(link, config.patience)
-        found = Found(post_boot_flag=self.connection.post_boot_flag)
+        if not config.allow_throttling or any(throttling.is_limit(bound.node) for bound in config.bindings.values()):
+            throttling.outlast(link, config.patience)
+        found = Found(post_boot_flag=self.connection.post_boot_flag, restarted_adbd=self.connection.restarted_adbd)
+        self._mention_unused_workloads()
         self.gates.discover(link)
         self.knobs.discover(link, found)
         if config.policy:
@@ -87,8 +90,8 @@ class AdbDriver(Driver[AdbConfig]):
         steady.discover(link, config, found)
         self.meters.discover(link, found)
         readable = {node: text for node, text in found.stock.items() if node not in found.unreadable}
-        found.stock |= limits.at_rest(link, readable, config.boost_time)
-        found.ceilings = limits.usual_ceilings(link, found.stock)
+        found.stock |= boosts.at_rest(link, readable, config.boost_time)
+        found.ceilings = throttling.usual_ceilings(link, found.stock)
         return found.model_dump(mode="json")
 
     def stock(self, snapshot: Snapshot) -> Setting | None:
@@ -157,7 +160,7 @@ class AdbDriver(Driver[AdbConfig]):
             STOP_JOBS,
         )
         reply = records(self.link.run(script, 2 * self.config.timeout))
-        throttled = limits.throttling(trace.before, trace.after, self.custody.ceilings)
+        throttled = throttling.evidence(trace.before, trace.after, self.custody.ceilings)
         if throttled and not self.config.allow_throttling:
             raise BenchFault(f"throttled: {throttled}")
         self.custody.check(reply)
@@ -172,7 +175,9 @@ class AdbDriver(Driver[AdbConfig]):
             self.link.keep_alive(TICK_TIMEOUT)
 
     def restore(self, snapshot: Snapshot) -> None:
-        Custody(self.link, Found(**snapshot)).restore(self.config.boost_time)
+        found = Found(**snapshot)
+        self.connection.restarted_adbd |= found.restarted_adbd  # a crash may lie between
+        Custody(self.link, found).restore(self.config.boost_time)
         self._in_custody = False
 
     def close(self) -> None:
@@ -199,6 +204,12 @@ class AdbDriver(Driver[AdbConfig]):
             raise InputError(f"policy: stock is the phone's own governor; remove stock from knobs.{name}")
         if config.policy and not self.weights:
             raise InputError(f"policy: add its weights to [knobs]: {', '.join(governor.weight_names(config.policy))}")
+
+    def _mention_unused_workloads(self) -> None:
+        used = {self._choose(case.conditions) for case in self.context.problem.cases}
+        if WORKLOAD not in self.context.problem.knobs:
+            for label in (label for label in self.config.workloads if label not in used):
+                log.warning("workloads.%s is never run; to tune on it, list it in conditions.%s", label, WORKLOAD)
 
     def _rest(self, charging: bool | None) -> None:
         """In a pause the knobs are at stock, so that no setting keeps the phone from cooling."""

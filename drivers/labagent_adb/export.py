@@ -8,10 +8,10 @@ from labagent.record import Record
 from labagent.schema import parse
 from labagent_adb import governor
 from labagent_adb.config import AdbConfig
+from labagent_adb.found import Found
 from labagent_adb.knobs import Knobs
 from labagent_adb.ordering import ordered_writes
 from labagent_adb.shell import call, lines
-from labagent_adb.state import Found
 
 POLICY_SCRIPT = "/vendor/bin/labagent.sh"
 _PUT = """\

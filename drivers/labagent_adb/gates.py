@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from labagent.clock import Clock
 from labagent.driver import Pause
 from labagent.errors import BenchFault, InputError, suggest
-from labagent_adb import limits
+from labagent_adb import throttling
 from labagent_adb.config import AdbConfig, Sensor
 from labagent_adb.link import Link
 from labagent_adb.shell import Texts, call, lines
-from labagent_adb.state import number
+from labagent_adb.spelling import number
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 5.0
@@ -48,8 +48,8 @@ class Gates:
         return None if tenths is None else tenths / 10
 
     def check(self, link: Link, ceilings: Mapping[str, int]) -> Pause | None:
-        probe = link.ask(self.probe, limits.PROBE)
-        throttled = None if self.config.allow_throttling else limits.throttling(probe, probe, ceilings)
+        probe = link.ask(self.probe, throttling.PROBE)
+        throttled = None if self.config.allow_throttling else throttling.evidence(probe, probe, ceilings)
         reasons = [self._too_hot(probe), self._too_flat(probe), throttled and f"throttled: {throttled}"]
         if not (why := "; ".join(filter(None, reasons))):
             self._paused_since = None

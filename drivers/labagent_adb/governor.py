@@ -7,11 +7,10 @@ from labagent import policy
 from labagent.errors import InputError
 from labagent.knob import Value
 from labagent_adb.config import Policy
+from labagent_adb.found import Domain, Found
 from labagent_adb.gates import find_zone
-from labagent_adb.knobs import missing
 from labagent_adb.link import Link
 from labagent_adb.shell import Texts, assign, lines, source
-from labagent_adb.state import Domain, Found
 
 
 def weight_names(config: Policy | None) -> list[str]:
@@ -25,7 +24,7 @@ def discover(link: Link, config: Policy, found: Found) -> None:
     folders = link.locate(filter(None, (config.cpu, config.ddr)))
     for key, pattern in (("cpu", config.cpu), ("ddr", config.ddr)):
         if pattern and not folders[pattern]:
-            raise InputError(f"policy.{key}: {missing(link, pattern)}")
+            raise InputError(f"policy.{key}: {link.missing(pattern)}")
     found.clusters = [_cluster(link, folder) for folder in folders[config.cpu]]
     if config.ddr:
         if len(folders[config.ddr]) > 1:

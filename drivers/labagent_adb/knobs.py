@@ -10,10 +10,11 @@ from labagent.knob import Knob, Value
 from labagent.problem import Problem
 from labagent.space import Setting
 from labagent_adb.config import Binding
+from labagent_adb.found import Found
 from labagent_adb.link import Link
 from labagent_adb.ordering import is_governor, kernel_pairs, rule_pairs
-from labagent_adb.shell import Texts, call, globs
-from labagent_adb.state import Found, same, spell, tidy, understand
+from labagent_adb.shell import Texts, call
+from labagent_adb.spelling import same, spell, tidy, understand
 
 log = logging.getLogger(__name__)
 _UNTUNABLE = ("performance", "powersave")
@@ -40,7 +41,7 @@ class Knobs:
         for name, binding in self.bindings.items():
             found.bound[name] += [node for node in self._of_other_governors(name, found) if node not in texts]
             if not found.bound[name]:
-                raise InputError(f"set.{name}: {missing(link, binding.node)}")
+                raise InputError(f"set.{name}: {link.missing(binding.node)}")
             for node in found.bound[name]:
                 self._note_stock(name, node, texts.get(node), found)
         self._refuse_collisions(found)
@@ -169,17 +170,6 @@ def keep_governors(link: Link, governors: Iterable[str], found: Found) -> None:
         if text != "undefined":  # devfreq's userspace governor, before it is given a frequency
             found.stock.setdefault(node, tidy(node, text))
             found.needs[node] = needs[node]
-
-
-def missing(link: Link, pattern: str) -> str:
-    """Where a path goes astray, and what the phone has there."""
-    parts = pattern.rstrip("/").split("/")
-    folders = ["/".join(parts[:depth]) for depth in range(len(parts) - 1, 0, -1)]
-    listings = link.ask(*(f"{call('record', folder)}; ls -1 {globs([folder + '/'])}" for folder in folders), ":")
-    folder = next(folder for folder in folders if listings[folder])
-    names = sorted({name for name in listings[folder].splitlines() if name and not name.endswith(":")})
-    wrong = parts[folder.count("/") + 1]
-    return f"the phone has no {pattern}: there is no '{wrong}' in {folder}/; {suggest(wrong, names)}"
 
 
 def _under(governor: str, choice: str, name: str) -> str:

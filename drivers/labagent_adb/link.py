@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from labagent.clock import Clock
-from labagent.errors import BenchFault, InputError
+from labagent.errors import BenchFault, InputError, suggest
 from labagent.process import ending, run_process
 from labagent_adb.shell import Texts, assign, call, globs, lines, records, source
 
@@ -119,3 +119,13 @@ class Link:
         """The real paths that match each pattern, each once: a cluster's cores all lead to one policy."""
         found = self.ask(*(f"{call('locate', pattern)} {globs([pattern])}" for pattern in patterns))
         return {pattern: list(dict.fromkeys(paths.splitlines())) for pattern, paths in found.items()}
+
+    def missing(self, pattern: str) -> str:
+        """Where a path goes astray, and what the phone has there."""
+        parts = pattern.rstrip("/").split("/")
+        folders = ["/".join(parts[:depth]) for depth in range(len(parts) - 1, 0, -1)]
+        listings = self.ask(*(f"{call('record', folder)}; ls -1 {globs([folder + '/'])}" for folder in folders), ":")
+        folder = next(folder for folder in folders if listings[folder])
+        names = sorted({name for name in listings[folder].splitlines() if name and not name.endswith(":")})
+        wrong = parts[folder.count("/") + 1]
+        return f"the phone has no {pattern}: there is no '{wrong}' in {folder}/; {suggest(wrong, names)}"

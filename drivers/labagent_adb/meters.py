@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from labagent.errors import BenchFault, InputError, suggest
 from labagent.process import ending
 from labagent.run import Metrics
-from labagent_adb import limits, power, reports
+from labagent_adb import app_output, power, throttling
 from labagent_adb.config import AdbConfig, Reading, Workload
+from labagent_adb.found import Found
 from labagent_adb.gates import Gates
-from labagent_adb.knobs import missing
 from labagent_adb.link import Link
 from labagent_adb.shell import Texts, call, globs, lines
-from labagent_adb.state import Found, number
+from labagent_adb.spelling import number
 
 CLOCK_SLIP = 0.1
 _NEEDS = {"launch": "launch", "jank": "frames", "frame_time": "frames"}
@@ -52,9 +52,9 @@ class Meters:
         for name, reading in self.config.readings:
             for rail in (rail for rail in reading.rails if rail not in self._all_rails):
                 raise InputError(f"read.{name}: the phone has no rail '{rail}'; {suggest(rail, self._all_rails)}")
-            table = f"{limits.CPUFREQ}/{reading.cluster}/stats/time_in_state"
+            table = f"{throttling.CPUFREQ}/{reading.cluster}/stats/time_in_state"
             if reading.source == "frequency" and not link.read([table]):
-                raise InputError(f"read.{name}: {missing(link, table)}")
+                raise InputError(f"read.{name}: {link.missing(table)}")
 
     def readings(self, workload: Workload | None) -> dict[str, Reading]:
         """The device's metrics that this workload can give, and its own."""
@@ -78,7 +78,7 @@ class Meters:
 
     def _probes(self, readings: Mapping[str, Reading]) -> str:
         return lines(
-            limits.PROBE,
+            throttling.PROBE,
             self.gauge.probe if self.gauge else "",
             self.gates.probe if any(reading.source == "temperature" for reading in readings.values()) else "",
             *(
@@ -99,17 +99,17 @@ class Meters:
             case "duration":
                 return _duration(before, after)
             case "launch":
-                return reports.launch_ms(trace.output)
+                return app_output.launch_ms(trace.output)
             case "jank":
-                return reports.jank_percent(trace.frames)
+                return app_output.jank_percent(trace.frames)
             case "frame_time":
-                return reports.frame_ms(trace.frames, reading.percentile)
+                return app_output.frame_ms(trace.frames, reading.percentile)
             case "odpm":
                 return power.rail_milliwatts(before, after, reading.rails or self._all_rails)
             case "battery" if self.gauge:
                 return self.gauge.milliwatts(before, after)
             case "frequency":
-                ticks = limits.residency(before, after, f"{limits.CPUFREQ}/{reading.cluster}")
+                ticks = throttling.residency(before, after, f"{throttling.CPUFREQ}/{reading.cluster}")
                 if not any(ticks.values()):
                     raise BenchFault(f"read.{name}: {reading.cluster} counted no time", blameless=True)
                 return sum(khz * count for khz, count in ticks.items()) / sum(ticks.values()) / 1000
@@ -144,9 +144,9 @@ def _extract(name: str, pattern: str | None, text: str) -> float:
     """The last match: programs print their result after their progress."""
     # Android's tools report "nothing happened" as a zero that would win any campaign.
     if pattern and re.search("(Total|This|Wait)Time", pattern) and re.search("^(Starting|TotalTime):", text, re.M):
-        reports.launch_ms(text)
+        app_output.launch_ms(text)
     if pattern and re.search("[Jj]ank|percentile|frames", pattern) and "Total frames rendered" in text:
-        reports.frames_drawn(text)
+        app_output.frames_drawn(text)
     matches = re.findall(pattern, text, re.MULTILINE) if pattern else [text]
     if not matches:
         raise BenchFault(f"read.{name}: nothing matches '{pattern}'{ending(text)}")

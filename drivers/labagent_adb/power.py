@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from labagent.errors import BenchFault, InputError
 from labagent_adb.config import Battery
-from labagent_adb.knobs import missing
+from labagent_adb.found import Found
 from labagent_adb.link import Link
 from labagent_adb.shell import IMPORT_LIBRARY, Texts, call, globs, lines
-from labagent_adb.state import Found
 
 RAILS_PROBE = "show " + globs(["/sys/bus/iio/devices/iio:device*/energy_value"])
 RAIL_TRIES = 5
@@ -77,7 +76,7 @@ class Gauge:
         texts = link.read([*self._nodes, *switches])
         for node in [*self._nodes, *(switches if switch else [])]:
             if node not in texts:
-                raise InputError(f"battery: {missing(link, node)}")
+                raise InputError(f"battery: {link.missing(node)}")
         if chosen := next((node for node in switches if node in texts), None):
             found.stock[chosen], found.unplugged = texts[chosen].strip(), {chosen: switches[chosen]}
 

@@ -4,9 +4,9 @@ import re
 
 from labagent.errors import InputError, suggest
 from labagent_adb.config import AdbConfig, Screen
+from labagent_adb.found import Found
 from labagent_adb.link import Link
 from labagent_adb.shell import Texts
-from labagent_adb.state import Found
 
 NEVER_MS = 2**31 - 1
 BRIGHTNESS, AUTOMATIC = "setting:system/screen_brightness", "setting:system/screen_brightness_mode"

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from labagent_adb import limits, power, steady
+from labagent_adb import boosts, power, steady, throttling
 from labagent_adb.config import AdbConfig, Battery
 from labagent_adb.link import Link
 from labagent_adb.ordering import kernel_pairs
 from labagent_adb.shell import Texts
-from labagent_adb.state import number
+from labagent_adb.spelling import number
 from labagent_adb.tunables import FAMILIES, MEMORY_CLOCKS, PER_BOUNDARY, Part, Span
 
 _TABLES = ("scaling_available_frequencies", "available_frequencies")
@@ -42,7 +42,7 @@ class Survey:
 
 
 def survey(link: Link, config: AdbConfig) -> Survey:
-    limits.outlast_throttling(link, config.patience)
+    throttling.outlast(link, config.patience)
     tunables = _tunables(link, config.boost_time)
     rails = power.find_rails(link)
     # Samsung's gauges give current_now in mA, and microamps under this name.
@@ -67,7 +67,7 @@ def _tunables(link: Link, boost_time: float) -> list[Tunable]:
         found = link.scan(*(f"{folder}/{name}" for folder in folders for name in extents))
         texts |= found
         kinds |= {node: (group, extents[posixpath.basename(node)]) for node in found}
-    texts |= limits.at_rest(link, texts, boost_time)
+    texts |= boosts.at_rest(link, texts, boost_time)
     tables = link.read(
         {table for node, (_, extent) in kinds.items() if isinstance(extent, str) for table in _tables(node)}
     )

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from labagent_adb.limits import CPUFREQ
+from labagent_adb.throttling import CPUFREQ
 
 
 class Span(NamedTuple):

@@ -1,4 +1,4 @@
-# Puts the phone back when the host has been silent for four naps. Every command of the host changes $home/beat.
+# Puts the phone back when the host has been silent for $naps naps. Every command of the host changes $home/beat.
 
 trap '' HUP
 # When adbd restarts, init kills all that is in its control group.
@@ -7,7 +7,7 @@ if grep -qs '/uid_.*/pid_' /proc/self/cgroup; then
 fi
 
 silent=0
-while [ $silent -lt 4 ]; do
+while [ $silent -lt "$naps" ]; do
     # A suspended phone would stop the count. This lock runs out by itself.
     on_android /sys/power/wake_lock "labagent $lock_ns"
     sleep "$nap"

@@ -9,7 +9,7 @@ from labagent.campaign import run_campaign
 from labagent.errors import InputError
 from labagent.problem import Problem
 from labagent.record import Record
-from labagent_adb import limits
+from labagent_adb import boosts
 from labagent_adb.starter import campaign_for
 from tests.adb.rig import SERIAL, trees
 from tests.adb.rig.trees import BATTERY, ODPM
@@ -17,7 +17,7 @@ from tests.adb.rig.trees import BATTERY, ODPM
 
 @pytest.fixture(autouse=True)
 def _no_boosts_to_wait_out(monkeypatch):
-    monkeypatch.setattr(limits, "LOOKS", 0)
+    monkeypatch.setattr(boosts, "LOOKS", 0)
 
 
 @contextlib.contextmanager

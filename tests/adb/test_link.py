@@ -41,7 +41,8 @@ def test_root_comes_by_whichever_way_works_and_the_status_is_the_commands(plug_i
         bench.driver.link.run("echo sorry >&2; exit 7")
 
 
-def test_adb_root_is_tried_again_verified_and_undone(plug_in, session):
+@pytest.mark.parametrize("crash", [False, True])
+def test_adb_root_is_tried_again_verified_and_undone(plug_in, session, crash):
     phone = plug_in(su="none")
     folder = phone.folder
     phone.intercept(f"""if [ "$3" = root ]; then
@@ -52,6 +53,9 @@ def test_adb_root_is_tried_again_verified_and_undone(plug_in, session):
     bench = session().begin()
     bench.run(io=50)
     assert phone[trees.IO_PERCENT] == "50"
+    if crash:  # the next process finds adbd root already
+        bench.driver = session().driver
+        bench.driver.open()
     bench.end()
     assert phone.calls()[-1] == f"-s {SERIAL} unroot"
 

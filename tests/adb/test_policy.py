@@ -5,7 +5,7 @@ from labagent import policy
 from labagent.errors import BenchFault, InputError
 from labagent_adb import governor
 from labagent_adb.connection import FOLDER
-from labagent_adb.state import Found
+from labagent_adb.found import Found
 from tests.adb.rig import trees, wait_for
 from tests.adb.rig.trees import BWMON, CPU, DDR_MBPS, LITTLE, MID, THERMAL
 

@@ -1,7 +1,7 @@
 import pytest
 
 from labagent.errors import BenchFault, InputError
-from labagent_adb import reports
+from labagent_adb import app_output
 from tests.adb.rig import wait_for
 from tests.adb.rig.trees import IO_PERCENT
 
@@ -127,11 +127,11 @@ def test_a_zero_from_androids_tools_is_no_result_even_by_pattern(phone, session)
 )
 def test_a_launch_that_did_not_happen(report):
     with pytest.raises(BenchFault):
-        reports.launch_ms(report)
+        app_output.launch_ms(report)
 
 
 def test_a_launch_before_android_10():
-    assert reports.launch_ms("Status: ok\nActivity: a/.B\nThisTime: 300\nTotalTime: 350\nWaitTime: 360") == 350
+    assert app_output.launch_ms("Status: ok\nActivity: a/.B\nThisTime: 300\nTotalTime: 350\nWaitTime: 360") == 350
 
 
 def test_the_built_in_loads_do_their_work_and_report_a_failure(phone, session):

@@ -1,15 +1,12 @@
-"""Frequency limits, which read as what is in effect: throttling lowers them and boosts raise them."""
+"""Telling whether the phone ran at full speed. A frequency limit reads as what is in effect, not as what was asked."""
 
 import logging
 import re
-import statistics
 from collections.abc import Mapping
 
 from labagent.errors import BenchFault
 from labagent_adb.link import Link
 from labagent_adb.shell import Texts, globs
-from labagent_adb.state import tidy
-from labagent_adb.steady import services
 
 log = logging.getLogger(__name__)
 CPUFREQ = "/sys/devices/system/cpu/cpufreq"
@@ -22,17 +19,13 @@ PROBE = "show " + globs(
 )
 _SLOWS_CLOCKS = re.compile(r"cpufreq|gpufreq|devfreq|cpu-isolate|kgsl|^gpu$")
 TIME_BELOW_FLOOR = 0.1
-LOOKS = 6
-"""In the time of one boost."""
-BOOSTS = 3
-"""How many boosts in a row are waited out."""
 
 
 def is_limit(node: str) -> bool:
     return node.startswith("/") and node.endswith(("min_freq", "max_freq"))
 
 
-def outlast_throttling(link: Link, patience: float) -> None:
+def outlast(link: Link, patience: float) -> None:
     """A limit that is read while the phone is throttled would be restored as if it were stock."""
     deadline, told = link.clock.now() + patience, ""
     while why := cooling(probe := link.ask(PROBE), probe):
@@ -41,38 +34,6 @@ def outlast_throttling(link: Link, patience: float) -> None:
         if link.clock.now() > deadline:
             raise BenchFault(f"stock limits cannot be read: {why}; let the phone cool", blameless=True)
         link.clock.sleep(1.0)
-
-
-def at_rest(link: Link, texts: Texts, boost_time: float) -> Texts:
-    """What the files among `texts` hold between boosts: they are watched until none has changed for `boost_time`."""
-    seen = {node: [texts[node]] for node in _boostable(link, texts)} if boost_time else {}
-    for _ in range(BOOSTS * LOOKS):
-        if all(history[-1 - LOOKS :] == [history[-1]] * (LOOKS + 1) for history in seen.values()):
-            break
-        link.clock.sleep(boost_time / LOOKS)
-        now = link.read(seen)
-        for node, history in seen.items():
-            history.append(tidy(node, now[node]) if node in now else history[-1])
-    return {node: _resting(node, history) for node, history in seen.items()}
-
-
-def _boostable(link: Link, texts: Texts) -> list[str]:
-    """A kernel boosts only limits, and not one that is at the hardware's own. Android's daemons boost anything."""
-    hardware = {
-        node: node.replace("/scaling_", "/cpuinfo_") for node in texts if is_limit(node) and "/scaling_" in node
-    }
-    bounds, daemons = link.read(hardware.values()), services(link)
-    return [
-        node
-        for node, text in texts.items()
-        if node.startswith("/") and (daemons or is_limit(node)) and bounds.get(hardware.get(node, "")) != text
-    ]
-
-
-def _resting(node: str, history: list[str]) -> str:
-    if is_limit(node) and all(map(str.isdecimal, history)):
-        return (min if node.endswith("min_freq") else max)(history, key=int)
-    return statistics.mode(history[-1 - LOOKS :])
 
 
 def ceilings(probe: Texts) -> dict[str, int]:
@@ -111,7 +72,7 @@ def cooling(before: Texts, after: Texts) -> str | None:
     return None
 
 
-def throttling(before: Texts, after: Texts, usual: Mapping[str, int]) -> str | None:
+def evidence(before: Texts, after: Texts, usual: Mapping[str, int]) -> str | None:
     """Why the phone did not run at full speed between two probes, if it did not."""
     for node, ceiling in (*ceilings(before).items(), *ceilings(after).items()):
         if ceiling < usual.get(node, 0):
