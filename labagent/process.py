@@ -16,7 +16,7 @@ import psutil
 
 from labagent.clock import Clock
 from labagent.driver import TICK_SECONDS
-from labagent.errors import BenchFault
+from labagent.errors import BenchFault, Unsafe
 
 MAX_OUTPUT_BYTES = 256_000_000
 
@@ -29,6 +29,7 @@ def run_process(
     stdin: str = "",
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    grace: float = 0.0,
     on_start: Callable[[int], None] = lambda pid: None,
     while_waiting: Callable[[], None] = lambda: None,
 ) -> subprocess.CompletedProcess[str]:
@@ -57,20 +58,26 @@ def run_process(
                         raise BenchFault(f"{command[0]} did not finish within {timeout:g} s{ending(_text(err))}")
                     clock.sleep(0)
                     while_waiting()
-        except BaseException:
-            kill_tree(process.pid)
+        except BaseException as error:
+            kill_tree(process.pid, 0.0 if isinstance(error, Unsafe) else grace)
             waiter.join()
             raise
         return subprocess.CompletedProcess(command, process.returncode, _text(out), _text(err))
 
 
-def kill_tree(pid: int) -> None:
-    """Kill a process that `run_process` started, and all that it started in turn."""
+def kill_tree(pid: int, grace: float = 0.0) -> None:
+    """Kill a process that `run_process` started, and all that it started in turn.
+
+    With a `grace`, they first get a Ctrl-C and that long to clean up; Windows has no such signal to send them.
+    """
+    members = []
     with contextlib.suppress(psutil.Error):
         root = psutil.Process(pid)
-        for member in [root, *root.children(recursive=True)]:
-            with contextlib.suppress(psutil.Error):
-                member.kill()
+        members = [root, *root.children(recursive=True)]
+    if grace and sys.platform != "win32":
+        _to_each(members, lambda member: member.send_signal(signal.SIGINT))
+        psutil.wait_procs(members, grace)
+    _to_each(members, psutil.Process.kill)
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)  # orphans have left the tree, but not the group
@@ -80,6 +87,12 @@ def ending(output: str) -> str:
     """A program's last words, to end a message with."""
     words = " ".join(output[-500:].split())
     return f": {words}" if words else ""
+
+
+def _to_each(members: list[psutil.Process], act: Callable[[psutil.Process], None]) -> None:
+    for member in members:
+        with contextlib.suppress(psutil.Error):
+            act(member)
 
 
 def _text(file: IO[bytes]) -> str:

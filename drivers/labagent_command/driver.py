@@ -1,28 +1,21 @@
 """The `command` driver: one run of a program is one run of the campaign."""
 
 import json
-import os
-import re
 import shlex
-import shutil
-import sys
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StrictBool
 
 from labagent.driver import Context, Driver, Identity, Snapshot
-from labagent.errors import InputError, LabagentError
+from labagent.errors import InputError
 from labagent.knob import is_number
-from labagent.process import run_process
-from labagent.run import Metrics, Run
-from labagent.schema import Seconds, Table
-from labagent.secrecy import hider
+from labagent.run import DEFAULT_BENCH, Metrics, Run
+from labagent.schema import Seconds, Table, within
 from labagent.space import Setting
-from labagent_command.orphans import Orphanage
-from labagent_command.reply import metrics_of
+from labagent_command.programs import Programs
+from labagent_command.reply import metrics_of, raise_if_failed
 
-_INTERPRETER = re.compile(r"python[\d.]*|py|sh|bash")
+LONGEST_RESTORE = 300.0  # nothing interrupts a restore
 
 
 def _word(word: object) -> object:
@@ -38,40 +31,51 @@ def _words(command: object) -> object:
 
 
 Word = Annotated[str, BeforeValidator(_word)]
+CommandLine = Annotated[list[Word], BeforeValidator(_words), Field(min_length=1)]
 
 
 class CommandTable(Table):
-    command: Annotated[list[Word], BeforeValidator(_words), Field(min_length=1)]
+    command: CommandLine
+    restore: CommandLine | None = None
     timeout: Annotated[Seconds, Field(gt=0)] = 3600.0
     env: dict[Annotated[Word, Field(pattern="^[^=]+$")], Word] = Field(default_factory=dict)
+    lock: StrictBool | Annotated[str, Field(min_length=1)] = True
+    """Or the name under which campaigns with different programs share one rig."""
 
 
 class Command(Driver[CommandTable]):
     Config = CommandTable
-    address_keys = ("timeout",)
+    address_keys = ("timeout", "lock")
     takes_rest = True
 
     def __init__(self, config: CommandTable, context: Context) -> None:
         super().__init__(config, context)
-        self._folder = context.problem.base.resolve()
-        # A program that fails may print its environment, and notification URLs hold passwords.
-        self._env = {name: value for name, value in os.environ.items() if name != "LABAGENT_NOTIFY"} | config.env
-        self._orphanage = Orphanage(self._folder)
+        if config.restore and config.lock is False:
+            raise InputError("lock: a rig that needs restoring cannot be shared; remove lock = false")
+        self._programs = Programs(context.problem.base.resolve(), config.env, context.clock)
+        self._rig = self._default_rig() if config.lock is True else config.lock
         self._metrics: Metrics = {}
+
+    def inlined(self) -> dict[str, Any]:
+        return {"lock": self._rig}
 
     def reads(self) -> None:
         return None
 
     def describe(self, run: Run) -> list[str]:
-        return [f"{shlex.join(self.config.command)} <<< {_request(run)}"]
+        last = [shlex.join(self.config.restore)] if self.config.restore else []
+        return [f"{shlex.join(self.config.command)} <<< {_request(run)}", *last]
 
     def open(self) -> Identity:
-        program, *arguments = self.config.command
-        self._command = [self._locate(program), *arguments]
-        script = arguments[0] if arguments and _INTERPRETER.fullmatch(Path(program).stem) else ""
-        if script.endswith((".py", ".sh")) and not (self._folder / script).is_file():
-            raise InputError(f"command: there is no '{script}' in {self._folder}; correct its path")
-        return Identity(None)
+        return Identity(f"command:{self._rig}" if self._rig else None)
+
+    def snapshot(self) -> Snapshot:
+        """The programs are looked for here, not in `open`: a restore must go ahead when the measuring one is gone."""
+        for key, words in (("command", self.config.command), ("restore", self.config.restore)):
+            if words:
+                with within(key):
+                    self._programs.locate(words)
+        return {}
 
     def stock(self, snapshot: Snapshot) -> Setting | None:
         """A goal that needs a stock which no knob declares leaves it to the program's own defaults."""
@@ -80,54 +84,29 @@ class Command(Driver[CommandTable]):
         return None if has_knobs and problem.goal.needs_stock and not problem.declared_stock else {}
 
     def prepare(self, snapshot: Snapshot) -> None:
-        self._orphanage.end_orphans()
+        self._programs.orphanage.end_orphans()
 
     def work(self, run: Run) -> None:
         self._metrics = {}
-        try:
-            self._metrics = self._measure(run)
-        except LabagentError as error:
-            error.args = (hider(self.config.env.values())(str(error)),)
-            raise
-
-    def _measure(self, run: Run) -> Metrics:
-        try:
-            with self._orphanage.watch() as register:
-                ended = run_process(
-                    self.context.clock,
-                    self._command,
-                    self.config.timeout,
-                    stdin=_request(run) + "\n",
-                    cwd=self._folder,
-                    env=self._env,
-                    on_start=register,
-                )
-        except OSError as error:
-            raise InputError(
-                f"command: '{self.config.command[0]}' cannot be started: {error.strerror}; "
-                "if it is a script, put its interpreter first"
-            ) from None
-        return metrics_of(ended, shlex.join(self.config.command), self.context.problem)
+        with within("command"):
+            ended = self._programs.run(self.config.command, _request(run), self.config.timeout)
+        self._metrics = metrics_of(ended, self.context.problem)
 
     def read(self) -> Metrics:
         return self._metrics
 
     def restore(self, snapshot: Snapshot) -> None:
-        self._orphanage.end_orphans()
+        self._programs.orphanage.end_orphans()
+        if self.config.restore:
+            request = json.dumps({"knobs": self.context.problem.declared_stock})
+            with within("restore"):
+                ended = self._programs.run(self.config.restore, request, min(self.config.timeout, LONGEST_RESTORE))
+            raise_if_failed(ended)
 
-    def _locate(self, program: str) -> str:
-        if program == "python" and "PATH" not in self.config.env:
-            return sys.executable
-        local = self._folder / os.path.expanduser(program)  # noqa: PTH111 (Path raises for an unknown user)
-        search = os.pathsep.join(str(self._folder / folder) for folder in os.get_exec_path(self._env))
-        if found := (Path(program).name == program and shutil.which(program, path=search)) or shutil.which(local):
-            return str(found)
-        if local.is_file():
-            raise InputError(f"command: {local} is not executable; make it so, or put its interpreter first")
-        raise InputError(
-            f"command: there is no program '{program}' on the PATH or in {self._folder}; "
-            "install it or give its path, with each argument as an item of its own"
-        )
+    def _default_rig(self) -> str:
+        """One program drives one rig, but for benches that a campaign declares apart."""
+        program, bench = self._programs.home_of(self.config.command), self.context.bench
+        return str(program) if bench == DEFAULT_BENCH else f"{program} on bench {bench}"
 
 
 def _request(run: Run) -> str:

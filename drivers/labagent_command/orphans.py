@@ -12,6 +12,7 @@ import psutil
 from labagent.home import home
 from labagent.process import kill_tree
 
+GRACE_SECONDS = 10.0  # for an interrupted program to switch its rig off
 START_JITTER = 1.0  # seconds; Linux derives start times from a boot time that wobbles
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Orphanage:
                 continue
             if orphan := _living(program):
                 log.warning("ending process %d, which an earlier campaign left running", orphan.pid)
-                kill_tree(orphan.pid)
+                kill_tree(orphan.pid, GRACE_SECONDS)
                 psutil.wait_procs([orphan], timeout=2)
             tag.unlink(missing_ok=True)
 

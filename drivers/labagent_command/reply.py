@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 from subprocess import CompletedProcess
 from typing import Any
 
@@ -12,13 +13,12 @@ from labagent.process import ending
 from labagent.run import Metrics
 
 
-def metrics_of(ended: CompletedProcess[str], title: str, problem: Problem) -> Metrics:
+def metrics_of(ended: CompletedProcess[str], problem: Problem) -> Metrics:
+    title = shlex.join(ended.args)
     last_line = re.split(r"[\r\n]", ended.stdout.rstrip()[-1_000_000:])[-1].lstrip("\ufeff")
     reply = _object_in(last_line)
     _raise_verdict(reply or {})
-    if ended.returncode:
-        how = f"with exit code {ended.returncode}" if ended.returncode > 0 else f"on signal {-ended.returncode}"
-        raise BenchFault(f"{title} ended {how}{ending(ended.stderr)}")
+    raise_if_failed(ended)
     if reply is None:
         printed = f"ended its output with {last_line[:200]!r}" if last_line else "printed nothing"
         raise BenchFault(f'{title} {printed}, not a JSON object like {{"time": 1.5}}{ending(ended.stderr)}')
@@ -32,6 +32,12 @@ def metrics_of(ended: CompletedProcess[str], title: str, problem: Problem) -> Me
         elif isinstance(value, float) and name not in {*problem.knobs, *problem.conditions, "run"}:
             metrics[name] = value  # not those that only echo the request
     return metrics
+
+
+def raise_if_failed(ended: CompletedProcess[str]) -> None:
+    if ended.returncode:
+        how = f"with exit code {ended.returncode}" if ended.returncode > 0 else f"on signal {-ended.returncode}"
+        raise BenchFault(f"{shlex.join(ended.args)} ended {how}{ending(ended.stderr)}")
 
 
 def _object_in(line: str) -> dict[str, Any] | None:

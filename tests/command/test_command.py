@@ -1,17 +1,22 @@
+import contextlib
 import json
 import math
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
-from labagent import conformance, plugins
+from labagent import conformance, ledger, plugins
+from labagent.bench import Bench, Job
+from labagent.campaign import run_campaign
 from labagent.devices import build_drivers
 from labagent.driver import Context
-from labagent.errors import BadSetting, BenchFault, InputError, Unsafe
+from labagent.errors import BadSetting, BenchFault, InputError, Interrupted, RestoreFailed, Unsafe
 from labagent.problem import Problem
+from labagent.restore import finish_restores
 from labagent.run import Run
 
 RUN = Run(4, {"x": 2}, {"load": "idle"})
@@ -42,6 +47,7 @@ def opened(folder, program=None, **keys):
     problem = Problem(campaign(**keys), folder)
     (driver,) = build_drivers(problem.devices, Context("", problem))
     driver.open()
+    driver.snapshot()
     return driver
 
 
@@ -142,6 +148,34 @@ def test_the_deadline_kills_the_whole_tree_and_quotes_stderr(tmp_path):
     eventually(lambda: alive(tmp_path) == [False, False])
 
 
+@pytest.mark.parametrize(("alarm", "cleaned"), [(Interrupted("stop"), True), (Unsafe("too hot"), False)])
+def test_an_interrupted_program_may_clean_up_unless_there_is_danger(tmp_path, alarm, cleaned):
+    program = """
+import pathlib, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a test run in the background ignores it
+try:
+    pathlib.Path("on").touch()
+    time.sleep(120)
+finally:
+    time.sleep(0.1)
+    pathlib.Path("on").unlink()
+"""
+    driver = opened(tmp_path, program)
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(driver.work, RUN)
+        eventually((tmp_path / "on").exists)
+        driver.context.clock.raise_alarm(alarm)
+    assert working.exception() is alarm
+    assert (tmp_path / "on").exists() != cleaned
+
+
+def test_a_program_that_ignores_the_interruption_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr("labagent_command.programs.GRACE_SECONDS", 0.1)
+    with pytest.raises(BenchFault, match="did not finish"):
+        measure(tmp_path, "", command=["sh", "-c", "trap '' INT; sleep 30; touch survived"], timeout=0.3)
+    assert not (tmp_path / "survived").exists()
+
+
 def test_only_an_orphan_of_this_folder_is_ended_before_the_next_run(tmp_path, labagent_home):
     (tmp_path / "elsewhere").mkdir()
     driver, neighbour = opened(tmp_path, HANGS), opened(tmp_path / "elsewhere", "")
@@ -165,7 +199,7 @@ def test_only_an_orphan_of_this_folder_is_ended_before_the_next_run(tmp_path, la
 def test_a_reused_process_id_is_left_alone(tmp_path, labagent_home, monkeypatch):
     driver = opened(tmp_path, "")
     bystander = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
-    with driver._orphanage.watch() as register:
+    with driver._programs.orphanage.watch() as register:
         with monkeypatch.context() as long_ago:
             long_ago.setattr(psutil.Process, "create_time", lambda self: 1.0)
             register(bystander.pid)
@@ -185,8 +219,65 @@ def test_the_compress_example_measures_a_real_trade_off():
     assert sizes[0] > 1.05 * sizes[1]
 
 
+@contextlib.contextmanager
+def bench_in(folder, name="main", benches=(), **keys):
+    bench = Bench(Problem(campaign(**keys) | {"benches": dict(benches)}, folder), name)
+    try:
+        bench.open()
+        yield bench
+    finally:
+        bench.close()
+
+
 def test_a_failing_program_gives_no_secret_away(tmp_path, monkeypatch):
     monkeypatch.setenv("LABAGENT_NOTIFY", "json://token@127.0.0.1")
     program = 'import os, sys; sys.exit(f\'{os.environ["KEY"]} {os.environ.get("LABAGENT_NOTIFY")}\')'
-    with pytest.raises(BenchFault, match=r"exit code 1: \[hidden\] None$"):
-        measure(tmp_path, program, env={"KEY": "open  sesame"})
+    (tmp_path / "measure.py").write_text(program)
+    with bench_in(tmp_path, env={"KEY": "open  sesame"}) as bench:
+        assert bench.measure(Job(RUN)).why.endswith("exit code 1: [hidden] None")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shared"),
+    [
+        ({}, {}, True),
+        ({}, {"command": ["python3", "sub/../measure.py", "--fast"], "env": {"MODE": 2}}, True),
+        ({}, {"command": ["python", "other.py"]}, False),
+        ({"command": ["sh", "-c", ": " * 3000]}, {"command": ["true"]}, True),
+        ({"lock": "scope"}, {"lock": "scope", "command": ["python", "other.py"]}, True),
+        ({"lock": "left"}, {"lock": "right"}, False),
+        ({"lock": False}, {"lock": False}, False),
+        ({}, {"name": "second", "benches": {"second": {"devices": {"rig": {"env": {"PORT": 2}}}}}}, False),
+    ],
+)
+def test_one_campaign_at_a_time_drives_a_rig(tmp_path, first, second, shared):
+    (tmp_path / "sub").mkdir()
+    for name in ("measure.py", "other.py"):
+        (tmp_path / name).touch()
+    refusal = pytest.raises(InputError, match="is in use by process") if shared else contextlib.nullcontext()
+    with bench_in(tmp_path, **first), refusal, bench_in(tmp_path, **second):
+        pass
+
+
+def test_the_restore_program_gets_stock_and_is_owed_until_it_has_worked(tmp_path):
+    (tmp_path / "measure.sh").write_text("cat >rig; echo '{\"y\": 1}'")
+    (tmp_path / "reset.sh").write_text("[ -e cable ] && cat >rig || { echo unplugged >&2; exit 4; }")
+    table = campaign(command=["sh", "measure.sh"], restore=["sh", "reset.sh"])
+    table |= {"knobs": {"x": {"low": 0, "high": 9, "stock": 7}}, "optimizer": {"name": "random"}}
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(RestoreFailed, match="exit code 4: unplugged"):
+        patch.setattr("labagent.restore.RETRY_PAUSES", ())
+        run_campaign(Problem(table, tmp_path), tmp_path / "out")
+    (tmp_path / "cable").touch()
+    (tmp_path / "measure.sh").unlink()
+    assert not finish_restores(ledger.left_by(tmp_path / "out")).problems
+    assert json.loads((tmp_path / "rig").read_text()) == {"knobs": {"x": 7}}
+    assert not ledger.entries()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [({"restore": ["no-such-program"]}, "restore: there is no"), ({"restore": ["true"], "lock": False}, "be shared")],
+)
+def test_a_restore_that_could_not_be_kept_is_refused_beforehand(tmp_path, keys, message):
+    with pytest.raises(InputError, match=message):
+        opened(tmp_path, "", **keys)
