@@ -65,15 +65,17 @@ class Replay(Driver[ReplayTable]):
         table, part = self._one_part(self._read())
         digest = hashlib.sha256(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
         self._identity = Identity(None, f"table {digest.hexdigest()[:12]}", part)
-        self._lookup = Lookup(pd.DataFrame({name: table[self._column(name)] for name in names}, table.index))
+        conditions_first = sorted(names, key=self.context.problem.knobs.__contains__)
+        inputs = pd.DataFrame({name: table[self._column(name)] for name in conditions_first}, table.index)
+        self._lookup = self._index(inputs)
         self._readings = {
             name: table[columns].to_numpy(float)
             for name, columns in self._sources.items()
             if set(columns) <= set(table)
         }
         for name in own(self.context.problem.knobs, self):
-            self._check_knob(name, table[self._column(name)].dropna().unique().tolist())
-        self._usable = self._usable_rows(len(table))
+            self._check_knob(name, inputs[name].dropna().unique().tolist())
+        self._usable = self._usable_rows(inputs)
 
     def open(self) -> Identity:
         return self._identity
@@ -92,10 +94,7 @@ class Replay(Driver[ReplayTable]):
         if not (rows := rows[self._usable[rows]]).size:
             raise BadSetting("the table's row for this setting has no reading")
         rng = np.random.default_rng([self.context.problem.seed, run.number])
-        row, repeat = (
-            rng.choice(rows),
-            rng.random(),
-        )  # one draw, so that the metrics of a repeat stay together
+        row, repeat = rng.choice(rows), rng.random()  # one draw for all metrics, so that a repeat's stay together
         taken = {name: cells[row][~np.isnan(cells[row])] for name, cells in self._readings.items()}
         self._metrics = {name: float(each[int(repeat * each.size)]) for name, each in taken.items() if each.size}
 
@@ -126,6 +125,18 @@ class Replay(Driver[ReplayTable]):
             raise InputError(f"part_column: {self._path} {fault}; {suggest(chosen, parts.values())}")
         return table[column == parts[label_key(chosen)]], parts[label_key(chosen)]
 
+    def _index(self, inputs: pd.DataFrame) -> Lookup:
+        for name in inputs.columns[inputs.isna().all()]:
+            raise InputError(f"table: column '{self._column(name)}' of {self._path} is empty; fill it, or drop {name}")
+        lookup = Lookup(inputs)
+        if repeats := lookup.repeats():
+            log.warning(
+                f"%s: {repeats:,} of {len(inputs):,} rows have the knobs and conditions of an earlier row, and count "
+                "as its repeats; if a column tells them apart, make it a knob, a condition or the part_column",
+                self._path.name,
+            )
+        return lookup
+
     def _check_knob(self, name: str, measured: list[Any]) -> None:
         """A campaign in which nearly every run would fail is a slip in its file."""
         knob, key = self._axes[name], functools.partial(self._lookup.key, name)
@@ -141,13 +152,14 @@ class Replay(Driver[ReplayTable]):
         if 2 * found < knob.size:
             log.warning("knobs.%s: the table has only %d of its %d values; %s", name, found, knob.size, remedy)
 
-    def _usable_rows(self, count: int) -> NDArray[np.bool_]:
+    def _usable_rows(self, inputs: pd.DataFrame) -> NDArray[np.bool_]:
         """Rows with every metric of the goal that their case reads: metrics may differ by case."""
-        problem = self.context.problem
+        problem, count = self.context.problem, len(inputs)
         present = {name: ~np.isnan(cells).all(axis=1) for name, cells in self._readings.items()}
         usable = np.zeros(count, dtype=bool)
         for has in present.values():
             usable |= has
+        usable &= inputs.notna().all(axis=1).to_numpy()
         for case in problem.cases:
             rows = self._lookup.rows(own(case.conditions, self))
             if not rows.size:
@@ -158,10 +170,5 @@ class Replay(Driver[ReplayTable]):
         if not usable.any():
             raise InputError(f"table: no row of {self._path} has a reading of {', '.join(self._sources)}")
         if lacking := count - int(usable.sum()):
-            log.warning(
-                "%s: %s of %s rows lack a reading and are left out",
-                self._path.name,
-                f"{lacking:,}",
-                f"{count:,}",
-            )
+            log.warning(f"%s: {lacking:,} of {count:,} rows lack a value and are left out", self._path.name)
         return usable

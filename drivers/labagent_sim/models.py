@@ -6,13 +6,13 @@ from functools import cache
 from typing import Literal
 
 from labagent.policy import Kind
+from labagent.run import Metrics
 from labagent_sim import chip
 from labagent_sim.control import Choice, Control, Range, Values, stock_of
 from labagent_sim.phone import governors, playback, soc, workloads
 
 ModelName = Literal["phone", "chip"]
 PolicyName = Literal["governor"] | Kind
-Metrics = dict[str, float]
 
 
 class Model(ABC):

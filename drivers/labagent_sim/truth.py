@@ -4,8 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from labagent.policy import WEIGHT_RANGE
+from labagent.run import Metrics
 from labagent_sim.control import Values
-from labagent_sim.models import Metrics, ModelName, PolicyName, model_of
+from labagent_sim.models import ModelName, PolicyName, model_of
 
 
 def truth(

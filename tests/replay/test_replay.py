@@ -1,3 +1,7 @@
+import itertools
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from labagent import conformance
@@ -6,6 +10,7 @@ from labagent.driver import Context
 from labagent.errors import BadSetting, InputError
 from labagent.problem import Problem
 from labagent.run import Run
+from labagent_replay.lookup import Lookup
 
 TABLE = """\
 Size;mode;Load;time;jank;r1;r2
@@ -70,7 +75,12 @@ def test_it_answers_by_setting_and_case_on_a_simulated_clock(tmp_path):
 def test_an_absent_or_empty_row_is_a_bad_setting(tmp_path, caplog, values, why):
     with pytest.raises(BadSetting, match=why):
         take(bound(problem_in(tmp_path)), **values)
-    assert "3 of 8 rows lack a reading" in caplog.text
+    assert "3 of 8 rows lack a value" in caplog.text
+
+
+def test_a_row_without_a_knobs_value_is_counted_as_left_out(tmp_path, caplog):
+    bound(problem_in(tmp_path, TABLE + ";Fast;launch;1;;;\n"))
+    assert "4 of 9 rows lack a value" in caplog.text
 
 
 def test_repeated_rows_are_chosen_by_run_number(tmp_path):
@@ -78,6 +88,26 @@ def test_repeated_rows_are_chosen_by_run_number(tmp_path):
     times = [take(first, number, size=0.2, mode="slow")["time"] for number in range(20)]
     assert set(times) == {30, 31}
     assert [take(again, n, size=0.2, mode="slow")["time"] for n in reversed(range(20))] == times[::-1]
+
+
+def test_a_column_that_was_forgotten_is_hinted_at(tmp_path, caplog):
+    table, changes = "size,mode,time\n1,a,5\n2,a,6\n1,b,7\n", {"conditions": {}, "goal": {"minimize": "time"}}
+    size = {"size": {"values": [1, 2]}}
+    bound(problem_in(tmp_path, table, knobs=size | {"mode": {"values": ["a", "b"]}}, **changes))
+    assert not caplog.text
+    bound(problem_in(tmp_path, table, knobs=size, **changes))
+    assert "1 of 3 rows have the knobs and conditions of an earlier row" in caplog.text
+
+
+def test_rows_are_found_as_a_scan_finds_them():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"load": rng.choice(["a", "b", None], 3000), "x": rng.integers(0, 300, 3000)})
+    lookup = Lookup(table)
+    for load, x in itertools.product("abc", range(-1, 301, 7)):
+        assert (
+            lookup.rows({"x": x, "load": load}).tolist() == table.index[(table.load == load) & (table.x == x)].tolist()
+        )
+    assert sorted(lookup.rows({"load": "b"})) == table.index[table.load == "b"].tolist()
 
 
 def test_repeat_columns_and_other_names(tmp_path):
@@ -119,6 +149,7 @@ def test_its_build_follows_the_measurements_not_their_spelling(tmp_path):
         ({"conditions": {"load": {"values": ["game"]}}}, "no row with load=game"),
         ({"goal": {"minimize": "tim"}}, "no column 'tim'; did you mean 'time'"),
         ({"device": {"repeats": {"tiem": ["r1"]}}}, "repeats.tiem: .* did you mean 'time'"),
+        ({"table": TABLE.replace("Fast", "").replace("slow", "")}, "column 'mode' .* is empty"),
         ({"device": {"table": "gone.csv"}}, "gone.csv: cannot be read"),
     ],
 )
