@@ -1,11 +1,10 @@
-import json
+import contextlib
 import tomllib
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from labagent import plugins
+from labagent.journal import Journal
 from labagent.record import Record
 from labagent_report.campaign.history import History
 from labagent_report.campaign.search import pareto_front
@@ -160,14 +159,23 @@ def test_the_pareto_front_is_what_nothing_beats():
     assert sorted((loss[i], room[i]) for i in pareto_front(loss, room)) == sorted(unbeaten)
 
 
-def test_env_values_stay_off_the_page(drive, read, tmp_path):
-    def measure(values, noise, run):
-        return f"denied: {json.dumps(SECRET)} swordfish" if values["x"] < 0.2 else bowl(values, noise, run)
-
-    record = Record.load(drive(measure, **tomllib.loads(SECRET_FILE)))
-    page = read(plugins.find("reporter", "campaign")([replace(record, campaign_text=SECRET_FILE)], tmp_path))
+def test_env_values_stay_off_the_page(drive, report):
+    folder = drive(bowl, **tomllib.loads(SECRET_FILE))
+    with contextlib.closing(Journal.for_writing(folder)) as journal:  # as the first version kept them
+        journal.save(campaign_text=SECRET_FILE, problem=journal.note("problem") | tomllib.loads(SECRET_FILE))
+    page = report(folder)
     assert not any(secret in page.html for secret in ("hunter2", "swordfish", "last-year"))
-    assert '"PIN": "[hidden]"' in page.text and 'denied: "[hidden]" [hidden]' in page.text
+    assert '"PIN": "[hidden]"' in page.text
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+def test_a_case_that_pays_for_the_gain_is_named(drive, report, direction, sign):
+    def measure(values, noise, run):
+        return {"cost": sign * (5 + values["x"] * (-0.2 if values["load"] == "light" else 2) + noise)}
+
+    text = report(drive(measure, conditions=LOADS, goal={direction: "cost"})).text
+    assert "Ship the new setting" in text and "; worse than stock in load=light " in text
+    assert text.count(": worse than stock") == 1
 
 
 def test_a_comparison_leaves_each_report_about_its_own_campaign(drive, report, read):

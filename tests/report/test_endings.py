@@ -66,6 +66,7 @@ def test_progress_refreshes_the_page_and_the_ending_has_the_last_word(tmp_path, 
         plugins.announce(Notice("progress", tmp_path, ""))
     plugins.announce(Notice("interrupted", tmp_path, ""))
     assert "was interrupted" in read(path).text
+    assert not list(tmp_path.glob(".report*"))
 
 
 def test_a_report_imports_nothing_heavy():

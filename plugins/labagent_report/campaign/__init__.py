@@ -8,7 +8,6 @@ from labagent.record import Record
 from labagent_report.campaign import answer, cases, comparison, effects, provenance, search, stock, timeline
 from labagent_report.campaign.history import History
 from labagent_report.campaign.state import State
-from labagent_report.campaign.withheld import without_secrets
 from labagent_report.page import REPORT_NAME, Page
 
 COMPARISON_NAME = "comparison.html"
@@ -17,7 +16,7 @@ log = logging.getLogger("labagent.report")
 
 def report(records: list[Record], folder: Path) -> Path:
     """A comparison has a name of its own, so that a folder's report.html is always about that campaign."""
-    histories = [History(without_secrets(record)) for record in records]
+    histories = [History(record) for record in records]
     if len(histories) == 1:
         return _page(histories[0]).write(folder / REPORT_NAME)
     for history in histories:

@@ -5,7 +5,7 @@ import math
 from labagent.clock import duration
 from labagent.knob import Knob, Value, is_number
 from labagent.record import Record
-from labagent.result import Estimate, Result
+from labagent.result import CaseResult, Estimate, Result
 from labagent_report import words
 from labagent_report.campaign.history import History
 from labagent_report.page import Cell, Row, Scale, Section, Table, Tile, Tone
@@ -68,6 +68,14 @@ def breaks_a_limit(result: Result) -> bool:
     return not all(margin.holds for case in result.cases for margin in case.margins)
 
 
+def is_worse(record: Record, case: CaseResult) -> bool:
+    """Whether its whole interval is worse than stock, which a gain in the mean of the cases can hide."""
+    sign, ends = record.problem.goal.sign, case.objective and case.objective.interval
+    return bool(
+        ends and case.stock_objective is not None and all(sign * (end - case.stock_objective) > 0 for end in ends)
+    )
+
+
 def facts(record: Record) -> list[str]:
     limits = [limit.text for limit in record.problem.goal.limits]
     devices = {f"{name} ({device.driver})": None for found in record.benches.values() for name, device in found.items()}
@@ -83,7 +91,7 @@ def facts(record: Record) -> list[str]:
 
 
 def tiles(record: Record) -> list[Tile]:
-    return [tile for tile in (_gain(record.result), _objective(record), _limits(record), _effort(record)) if tile]
+    return [tile for tile in (_gain(record), _objective(record), _limits(record), _effort(record)) if tile]
 
 
 def setting(record: Record) -> Section | None:
@@ -133,13 +141,16 @@ def _scale(knob: Knob, value: Value | None, stock: Value | None) -> Scale | Cell
     return Scale(words.value(ends[0]), words.value(ends[1]), place(value), place(stock))
 
 
-def _gain(result: Result) -> Tile | None:
+def _gain(record: Record) -> Tile | None:
+    result = record.result
     if not result.gain or (result.verdict != "improved" and breaks_a_limit(result)):
         return None
     cell = gain_cell(result, result.gain)
     if result.verdict != "improved":
         return Tile("Rejected finalist's gain", cell.text, cell.note)
-    return Tile("Gain over stock", cell.text, cell.note, "good" if result.gain.mean > 0 else "warn")
+    worse = [case.name for case in result.cases if is_worse(record, case)]
+    note = cell.note + (f"; worse than stock in {words.listing(worse, 2)}" if worse and len(result.cases) > 1 else "")
+    return Tile("Gain over stock", cell.text, note, "good" if result.gain.mean > 0 else "warn")
 
 
 def _objective(record: Record) -> Tile | None:

@@ -3,7 +3,7 @@
 from labagent.record import Record
 from labagent.result import CaseResult, Estimate, Margin
 from labagent_report import plots, words
-from labagent_report.campaign.answer import objective_name, with_unit
+from labagent_report.campaign.answer import is_worse, objective_name, with_unit
 from labagent_report.page import Block, Cell, Row, Section, Table
 from labagent_report.plots import Plot
 
@@ -26,7 +26,7 @@ def section(record: Record) -> Section | None:
     intro = "From the confirmation runs alone" + (", in which the setting and stock took turns." if has_stock else ".")
     intro += " Bars and brackets are 95% intervals."
     if limits:
-        intro += " A limit holds when its mean margin does."
+        intro += " A limit holds when its mean margin does; the table gives margins in the limit's own units."
     if missing := len(record.problem.cases) - len(cases):
         intro += f" Confirmation ended before it reached {words.count(missing, 'other case')}."
     return Section("Each case", intro, blocks)
@@ -77,7 +77,7 @@ def _table(record: Record, cases: list[CaseResult], limits: list[str], name: str
     rows: list[Row] = []
     for case in cases:
         margins = {margin.limit: _margin_cell(margin) for margin in case.margins}
-        objective = case.objective and Cell(words.number(case.objective.mean), _bracket(case.objective))
+        objective = case.objective and _objective_cell(case.objective, is_worse(record, case))
         cells = [margins.get(limit, Cell("not read", tone="quiet")) for limit in limits]
         rows.append(
             [case.name, objective or words.NOTHING, words.number(case.stock_objective), *cells, str(case.pairs)]
@@ -87,6 +87,11 @@ def _table(record: Record, cases: list[CaseResult], limits: list[str], name: str
 
 def _bracket(value: Estimate | Margin, digits: int = 4) -> str:
     return f"[{words.span(value.interval, digits)}]" if value.interval else ""
+
+
+def _objective_cell(objective: Estimate, worse: bool) -> Cell:
+    amount = words.number(objective.mean)
+    return Cell(f"{amount}: worse than stock" if worse else amount, _bracket(objective), "warn" if worse else "")
 
 
 def _margin_cell(margin: Margin) -> Cell:

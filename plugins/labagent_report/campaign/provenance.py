@@ -1,5 +1,7 @@
 """What it would take to repeat the campaign."""
 
+import json
+
 from labagent.record import Record
 from labagent_report import words
 from labagent_report.page import Cell, Listing, Row, Section, Table
@@ -25,7 +27,12 @@ def section(record: Record) -> Section:
         intro += f" Run with {', '.join(f'{name} {version}' for name, version in record.versions.items())}."
     if not record.benches:
         intro += " No device is on record, as when a Study is driven from Python."
-    is_parsed = record.campaign_text.startswith("{")
-    caption = "The campaign's keys, with any env values hidden" if is_parsed else "The campaign file"
     table = Table(["Bench", "Device and driver", "Identity", "Build", "Part"], rows)
-    return Section("Devices and versions", intro, [table, Listing(caption, record.campaign_text)])
+    return Section("Devices and versions", intro, [table, _campaign(record)])
+
+
+def _campaign(record: Record) -> Listing:
+    if record.campaign_text:
+        return Listing("The campaign file", record.campaign_text)
+    keys = json.dumps(record.problem.table, indent=2, ensure_ascii=False)
+    return Listing("The campaign's keys, with any env values hidden", keys)

@@ -35,16 +35,14 @@ def section(record: Record) -> Section | None:
         return Section(TITLE, "None: no bench fault, pause or bad setting.") if record.counts["ok"] else None
     counts = Counter(event.kind for event in troubles)
     paused = duration(sum(event.seconds for event in troubles if event.kind == "pause"))
-    sentences = {
-        f"{words.count(counts['fault'], 'bench fault')}: such a run is taken again, and teaches nothing.": counts[
-            "fault"
-        ],
-        f"{words.count(counts['failed'], 'run')} failed because of the setting.": counts["failed"],
-        f"{words.count(counts['dropped'], 'run')} could not be measured.": counts["dropped"],
-        f"{words.count(counts['pause'], 'pause')} took {paused} in all.": counts["pause"],
-        f"The campaign was resumed {words.count(len(starts) - 1, 'time')}.": len(starts) > 1,
-    }
-    intro = " ".join(text for text, applies in sentences.items() if applies)
+    sentences = (
+        (counts["fault"], "bench fault", "{}: such a run is taken again, and teaches nothing."),
+        (counts["failed"], "run", "{} failed because of the setting."),
+        (counts["dropped"], "run", "{} could not be measured."),
+        (counts["pause"], "pause", f"{{}} took {paused} in all."),
+        (len(starts) - 1, "time", "The campaign was resumed {}."),
+    )
+    intro = " ".join(text.format(words.count(number, noun)) for number, noun, text in sentences if number > 0)
     return Section(TITLE, intro, [_plot(record, troubles, starts), _messages(troubles)])
 
 
