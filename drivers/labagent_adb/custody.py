@@ -14,6 +14,7 @@ from labagent_adb.spelling import same, tidy
 NAPS, BEATS = 6, 3
 """Within the watchdog's time: how often it looks, and how often the host gives a sign of life."""
 STOP_JOBS = "end governor; tear_down"
+RECALL = "settle recall"
 LEAVE = 'end watchdog; on_android /sys/power/wake_unlock labagent; rm -rf "$home"'
 
 
@@ -46,7 +47,9 @@ class Custody:
     def write(self, target: Texts, *then: str) -> Texts:
         """Two adb calls at most, however many nodes. Returns those that can be read, as read back."""
         save_undo = f"{call('save', 'undo', self._undo(target))} || exit"
-        script = lines("end governor", save_undo, self._writes(target), *then)
+        unknown = [node for node in self.found.present(target) if node not in self.found.stock]
+        remember = (call("remember", *self.found.needs[node], node) for node in unknown if node in self.found.needs)
+        script = lines("end governor", save_undo, *remember, self._writes(target), *then)
         reply = records(self.link.run(script))
         self.in_force = {node: tidy(node, reply[node]) for node in self._readable(target) if node in reply}
         self.ceilings = throttling.expected_ceilings(self.found.ceilings, target)
@@ -75,7 +78,7 @@ class Custody:
         stock = self.found.stock
         deadline = time.monotonic() + patience
         while True:
-            script = lines(STOP_JOBS, self._writes(stock), throttling.PROBE)
+            script = lines(STOP_JOBS, RECALL, self._writes(stock), throttling.PROBE)
             reply = records(self.link.run(script, timeout=2 * self.link.timeout))
             expected = self.found.present(stock).keys() | (stock.keys() & reply.keys())
             if not (wrong := [note for node in sorted(expected) if (note := self._complaint(node, reply))]):
@@ -97,7 +100,8 @@ class Custody:
         return lines(self._script(current, target), call("show", *self._readable(target)))
 
     def _undo(self, current: Texts) -> str:
-        return lines(IMPORT_LIBRARY, STOP_JOBS, "{", self._script(current, self.found.stock), "} >/dev/null", LEAVE)
+        writes = self._script(current, self.found.stock)
+        return lines(IMPORT_LIBRARY, STOP_JOBS, "{", RECALL, writes, "} >/dev/null", LEAVE)
 
     def _script(self, current: Texts, target: Texts) -> str:
         offers = (call("offer", *write) for write in self.found.dormant(target).items())

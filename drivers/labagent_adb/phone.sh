@@ -88,6 +88,24 @@ settle() {
     [ -z "$unsettled" ] || { sleep 0.05; "$1"; sleep 0.05; }
 }
 
+# remember GOVERNOR NAME NODE: a tunable that exists only under another governor than stock's is in no snapshot,
+# yet some kernels keep its value for that governor's return. `recall` writes back what it first held.
+remember() {
+    get "$home/remembered"
+    case $value in *" $3 "*) return ;; esac
+    put "$1" "$2"
+    if get "$3"; then say "$* $value" >>"$home/remembered"; fi
+}
+
+recall() {
+    local governor choice node text
+    at_home && [ -e "$home/remembered" ] || return 0
+    while read -r governor choice node text; do
+        put "$governor" "$choice"
+        put "$node" "$text"
+    done <"$home/remembered"
+}
+
 # show NODE...: leaves out those that cannot be read.
 show() {
     local node

@@ -2,6 +2,7 @@ import pytest
 
 from labagent import conformance
 from labagent.errors import BadSetting, BenchFault, InputError
+from labagent_adb.connection import FOLDER
 from tests.adb import rig
 from tests.adb.rig import trees
 from tests.adb.rig.trees import BWMON, CPU, IO_PERCENT, THERMAL
@@ -181,6 +182,18 @@ def test_a_replaced_governor_comes_back_with_its_tunables(plug_in, session):
     bench.run(governor="performance", load=70, up=5)
     bench.end()
     assert phone.state() == found
+
+
+@pytest.mark.parametrize("by_watchdog", [False, True])
+def test_another_governor_does_not_keep_tuned_values_for_its_return(plug_in, session, by_watchdog):
+    phone, load = plug_in(strict=True), f"{POLICY0}/walt/hispeed_load"
+    found, bench = phone.state(), session({"load": (ANY, load), "governor": GOVERNOR}).begin()
+    bench.run(governor="walt", load=70)
+    bench.run(governor="walt", load=60)
+    bench.run(governor="schedutil", load=60)
+    phone.adb("shell", f"sh {FOLDER}/undo.sh") if by_watchdog else bench.end()
+    assert phone.state() == found
+    assert phone.adb("shell", f"echo walt >{GOVERNOR[1]}; cat {load}").stdout.strip() == "90"
 
 
 def test_tunables_that_outlive_their_governor_are_written_and_put_back(plug_in, session):

@@ -60,6 +60,8 @@ def change_governor(folder, old, new):
     if new not in (folder / "scaling_available_governors").read_text().split():
         refuse()
     if new != old:
+        if old == "walt":  # unlike schedutil here, it keeps its tunables for its return
+            GOVERNOR_DEFAULTS[old] = {node.name: number(node) for node in (folder / old).iterdir()}
         shutil.rmtree(folder / old, ignore_errors=True)
         for name, default in GOVERNOR_DEFAULTS.get(new, {}).items():
             (folder / new).mkdir(exist_ok=True)
