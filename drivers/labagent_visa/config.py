@@ -1,12 +1,24 @@
 """The table of a `visa` device."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, Field, StrictBool, field_validator, model_validator
 from pyvisa import rname
 
-from labagent.instrument.tables import DeviceTable, Pattern, Step, walk
+from labagent.instrument.tables import DeviceTable, Pattern, Reading, Step, walk
 from labagent.instrument.template import Command
+
+_MEASURES = re.compile(r"(?i):?(?:MEAS|FETC|READ)\w*(?::SCAL\w*)?:(CURR|VOLT)\w*(?::[AD]C)?\?[^;]*")
+_SCPI_UNITS = {"CURR": "A", "VOLT": "V"}
+
+
+def _with_scpi_unit(reading: Reading) -> Reading:
+    """SCPI measures in amperes and volts without saying so, and a metric in mA must not take that as it comes."""
+    measures = _MEASURES.fullmatch(reading.query or "")
+    if not measures or {"unit", "scale", "field", "pattern"} & reading.model_fields_set:
+        return reading
+    return reading.model_copy(update={"unit": _SCPI_UNITS[measures[1].upper()]})
 
 
 def _resource(name: str) -> str:
@@ -28,6 +40,11 @@ class VisaTable(DeviceTable):
     errors: Command | Literal[False] | None = None
     acknowledge: Pattern | None = None
     baud: int | None = Field(None, gt=0)
+
+    @field_validator("read")
+    @classmethod
+    def _assume_units(cls, readings: dict[str, Reading]) -> dict[str, Reading]:
+        return {name: _with_scpi_unit(reading) for name, reading in readings.items()}
 
     @model_validator(mode="after")
     def _check_visa(self) -> Self:

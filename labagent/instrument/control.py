@@ -18,7 +18,7 @@ TOLERANCE = 0.01
 class Control:
     def __init__(self, name: str, table: Setpoint, knob: Knob | None, session: Session) -> None:
         self.name, self.table, self.session = name, table, session
-        self.knob = knob or Knob(values=[table.fixed])  # type: ignore[list-item]
+        self.knob = knob or Knob.model_validate({"values": [table.fixed]})
         self.is_knob = knob is not None and not isinstance(knob, Condition)
         self.ramp = table.ramp
         self.asked: Value | None = None
@@ -145,4 +145,5 @@ def _try(targets: Mapping[Control, Value], ramp: bool) -> str:
             registers.write(first.table.address, fields)
     except Refused as error:
         return f"{first.name}: {error}"
-    return "; ".join(filter(None, [control.verify(value) for control, value in targets.items()]))
+    with registers.at_a_glance():
+        return "; ".join(filter(None, [control.verify(value) for control, value in targets.items()]))

@@ -11,8 +11,11 @@ from typing import Any, ClassVar, Literal, TypeVar
 from labagent.driver import Context, Driver, Identity, Snapshot, own
 from labagent.errors import BenchFault, InputError, Unsafe
 from labagent.instrument.checks import check_names, check_panel
+from labagent.instrument.control import Control
+from labagent.instrument.footprint import Footprint
+from labagent.instrument.guards import Guards
 from labagent.instrument.link import Link
-from labagent.instrument.meters import Guards, Meters
+from labagent.instrument.meters import Meters
 from labagent.instrument.panel import Panel
 from labagent.instrument.profile import with_profile
 from labagent.instrument.rehearsal import Rehearsal
@@ -41,6 +44,7 @@ class Instrument(Driver[TableT]):
         self._knobs: dict[str, Knob] = {**problem.knobs, **problem.conditions}
         check_names(self.config, self._knobs, problem.metrics)
         self._part: str | None = None
+        self._has_prepared = False
         self.tripped = False
         """Whether it is being put back because a guard has tripped, so that every output ends off."""
         self.needs_power = bool(self.config.needs_power)
@@ -64,6 +68,8 @@ class Instrument(Driver[TableT]):
         rehearsal, understudy = Rehearsal(self.link, self.config), copy.copy(self)
         understudy.context = replace(self.context, live=set())
         understudy._wire(rehearsal)
+        if self.config.part:
+            rehearsal.fetch(self.config.part, "", {})
         found = understudy.snapshot()
         phases: dict[str, list[Callable[[], object]]] = {
             "prepare": [partial(understudy.prepare, found)],
@@ -74,6 +80,7 @@ class Instrument(Driver[TableT]):
                 understudy.stop,
                 understudy.read,
             ],
+            "after a fault, before prepare": [understudy.recover],
             "restore": [partial(understudy.restore, found)],
             "safe": [partial(understudy.safe, found, False)],
         }
@@ -89,8 +96,9 @@ class Instrument(Driver[TableT]):
         part = str(self.session.fetch(self.config.part, "", {})) if self.config.part else None
         if self._part not in (None, part):
             raise BenchFault(f"it holds the part {part}, and no longer {self._part}", blameless=True)
-        self._part = part
-        return replace(identity, part=part)
+        self._part, identity = part, replace(identity, part=part)
+        self._footprint = Footprint(identity, filter(self.is_in_the_part, self._panel.controls), self.session)
+        return identity
 
     def snapshot(self) -> Snapshot:
         snapshot = self._panel.snapshot()
@@ -111,12 +119,14 @@ class Instrument(Driver[TableT]):
         self._watch, self.link.urgent, self.tripped = "powering up", False, False
         self._panel.prepare(snapshot, self.context.problem.cases[0].conditions)
         self._guards.check(all_due=True, powering_up=True)
-        self._watch = "on"
+        self._watch, self._has_prepared = "on", True
+        self._footprint.leave(self._footprint.read())
 
     def recover(self) -> None:
         self.session.run(self.config.recover, {})
 
     def apply(self, values: Setting) -> Setting:
+        self._footprint.leave(self._panel.in_force(), values)
         self._values = self._values | self._panel.apply(values)
         self._guards.check(all_due=True)
         return {name: self._values[name] for name in self.sets()}
@@ -154,7 +164,7 @@ class Instrument(Driver[TableT]):
 
     def restore(self, snapshot: Snapshot) -> None:
         self._watch = "off"
-        carry_on([partial(self._panel.restore, snapshot), partial(self._tell_live, snapshot)])
+        carry_on([partial(self._restore_panel, snapshot), partial(self._tell_live, snapshot)])
 
     def safe(self, snapshot: Snapshot, emergency: bool) -> str | None:
         self._watch = "off"
@@ -180,12 +190,27 @@ class Instrument(Driver[TableT]):
         """What switches off, and verifies, the outputs that only the device's steps know of."""
         return []
 
+    def is_in_the_part(self, control: Control) -> bool:
+        """Whether it goes with the part when that is swapped, as an instrument's own levels do not."""
+        return control.table.address is not None and control.table.fixed is None
+
     def switches_on(self, step: Step) -> bool:
         return any(step in output.switch.on for output in self._panel.outputs.values() if step.wait is None)
 
     def staying_on(self, snapshot: Snapshot) -> set[str]:
         """The levels that `safe` leaves on."""
         return self._panel.staying_on(snapshot)
+
+    def _restore_panel(self, found: Snapshot) -> None:
+        try:
+            if not self._has_prepared:
+                self._footprint.refuse_another_part(found)
+        except BenchFault:
+            rest = {name: value for name, value in found["values"].items() if name not in self._footprint.controls}
+            self._panel.restore(found | {"values": rest})
+            raise
+        self._panel.restore(found)
+        self._footprint.clear()
 
     def _each(self, steps: Iterable[Step]) -> list[Callable[[], None]]:
         """A command gets a second try; a wait that was in vain does not."""
@@ -209,6 +234,7 @@ class Instrument(Driver[TableT]):
         self._panel = Panel(self.config, self._knobs, session)
         self._meters = Meters(self.config, self.context.problem.metrics, session)
         self._guards = Guards(self.config, self.context.problem.patience, session)
+        self._footprint = Footprint(Identity(None), (), session)
         self._watch = "off"
         self._values = self.context.problem.cases[0].conditions
 

@@ -1,4 +1,4 @@
-"""Metrics, sampled or read once, and the guards that watch over the part."""
+"""Metrics, sampled or read once."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,12 +8,11 @@ import numpy as np
 from labagent.errors import BadSetting, BenchFault
 from labagent.instrument import reply
 from labagent.instrument.session import Session, Values
-from labagent.instrument.tables import DeviceTable, Flag, Reading
+from labagent.instrument.tables import DeviceTable, Reading
 from labagent.knob import Floats
 from labagent.problem import OVERLOAD, Metric
 from labagent.run import Metrics
 
-GUARD_SECONDS = 0.5
 _REDUCTIONS: dict[str, Callable[[Floats], float]] = {
     "mean": np.mean,
     "median": np.median,
@@ -69,14 +68,6 @@ def _over_time(samples: Sequence[tuple[float, float]], reduction: str) -> float:
     return float(_REDUCTIONS[reduction](values))
 
 
-def _raised(session: Session, flags: Mapping[str, Sequence[Flag]]) -> str | None:
-    """The name and the answer of the first flag that is raised."""
-    for name, flag in ((name, flag) for name, listed in flags.items() for flag in listed):
-        if (answer := session.holds(flag, flag.means, {}, assumed=False))[0]:
-            return f"{name} ({flag.query or 'its register'} says {answer[1]})"
-    return None
-
-
 class Meters:
     def __init__(self, config: DeviceTable, declared: Mapping[str, Metric], session: Session) -> None:
         self._readings, self._session = config.read, session
@@ -118,12 +109,13 @@ class Meters:
         if self._spoilt:
             raise self._spoilt
         self._refuse_compliance()
-        metrics = {
-            name: _over_time(self._samples[name], reading.reduce or "mean")
-            if reading.every
-            else self._measure(name, values)
-            for name, reading in self._readings.items()
-        }
+        with self._session.registers.at_a_glance():  # a second read of a clear-on-read register would find zeros
+            metrics = {
+                name: _over_time(self._samples[name], reading.reduce or "mean")
+                if reading.every
+                else self._measure(name, values)
+                for name, reading in self._readings.items()
+            }
         if metrics:
             self._refuse_compliance()
         return metrics
@@ -135,43 +127,5 @@ class Meters:
         return measure(self._session, reading, values, None if reading.every else reading.reduce, unit)
 
     def _refuse_compliance(self) -> None:
-        if limited := _raised(self._session, self._limited):
+        if limited := self._session.raised(self._limited):
             raise BadSetting(f"{limited} is in compliance, so the readings are not data")
-
-
-class Guards:
-    def __init__(self, config: DeviceTable, patience: float, session: Session) -> None:
-        self._guards, self._patience, self._session = config.guards, patience, session
-        self._blind_since: dict[str, float] = {}
-        self._tripped = {name: binding.tripped for name, binding in config.set.items()}
-        self._checked: dict[str | None, float] = {}
-
-    def check(self, *, all_due: bool = False, powering_up: bool = False) -> None:
-        """While rails come up, a reading that is too low is to be expected."""
-        for name, guard in self._guards.items():
-            if self._due(name, guard.every or GUARD_SECONDS) or all_due:
-                seen = self._measure(name)
-                if not (seen <= guard.high and (powering_up or seen >= guard.low)):
-                    shown = "an overload" if math.isnan(seen) else f"{seen:g}"
-                    self._session.trip(f"the guard {name} read {shown}, outside {guard.low:g} to {guard.high:g}")
-        due = self._due(None, GUARD_SECONDS) or all_due
-        if due and not powering_up and (tripped := _raised(self._session, self._tripped)):
-            self._session.trip(f"the instrument's own protection has tripped on {tripped}")
-
-    def _measure(self, name: str) -> float:
-        """A guard that stays unreadable guards nothing, so in the end that trips it too."""
-        guard, now = self._guards[name], self._session.link.clock.now()
-        try:
-            seen = measure(self._session, guard, {}, guard.reduce)
-        except BenchFault as error:
-            if now - self._blind_since.setdefault(name, now) > self._patience:
-                self._session.trip(f"the guard {name} has been unreadable for {self._patience:g} s: {error}")
-            raise
-        self._blind_since.pop(name, None)
-        return seen
-
-    def _due(self, name: str | None, every: float) -> bool:
-        now = self._session.link.clock.now()
-        if due := abs(now - self._checked.get(name, -math.inf)) >= every * 0.9:
-            self._checked[name] = now
-        return due

@@ -29,7 +29,8 @@ class Panel:
         self._home: dict[Control, Value] = {}
 
     def snapshot(self) -> Snapshot:
-        found = {control.name: self._as_found(control) for control in (*self.controls, *self.limits)}
+        with self.session.registers.at_a_glance():
+            found = {control.name: self._as_found(control) for control in (*self.controls, *self.limits)}
         for value in found.values():
             render("{value}", {"value": "" if value is None else value})  # it must be possible to write it back
         return {
@@ -84,18 +85,15 @@ class Panel:
         for control, output in self.outputs.items():
             if not output.is_on():
                 raise BenchFault(f"{control.name} has gone off; was the instrument reset?")
-        for control in (*self.controls, *self.limits):
-            control.recheck()
+        with self.session.registers.at_a_glance():
+            for control in (*self.controls, *self.limits):
+                control.recheck()
 
     def restore(self, found: Snapshot) -> None:
         """A dormant level may be anything, so it goes back only once its output is off."""
-
-        def is_off(control: Control) -> bool:
-            return control in self.outputs and not self.outputs[control].is_on()
-
         live = [control for control in self.controls if not self._dormant(control, found)]
         self._put_back(live, found, ramp=True)
-        self._put_back([c for c in self.controls if c not in live and is_off(c)], found, ramp=False)
+        self._put_back([c for c in self.outputs if c not in live and not self.outputs[c].is_on()], found, ramp=False)
 
     def restore_dormant(self, found: Snapshot) -> None:
         self._put_back([control for control in self.controls if self._dormant(control, found)], found, ramp=False)

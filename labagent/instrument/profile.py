@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import Field, create_model
 
 from labagent.errors import InputError, suggest
+from labagent.files import read_toml
 from labagent.home import home
 from labagent.instrument.tables import Binding, Guard, Reading
 from labagent.knob import CheckedValue, Knob
-from labagent.problem import read_toml
 from labagent.schema import Table, parse, within
 
 Raw = dict[str, Any]

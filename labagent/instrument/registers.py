@@ -1,7 +1,9 @@
 """Bit fields of registers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 from labagent.instrument.tables import Bus, DeviceTable, Query, Register
@@ -28,12 +30,18 @@ def span(bits: tuple[int, int], signed: bool) -> range:
     return range(-size // 2, size // 2) if signed else range(size)
 
 
+@cache
+def _ordinary(address: int) -> Register:
+    return Register(address=address)
+
+
 class Registers:
     def __init__(self, session: "Session", config: DeviceTable) -> None:
         self._session = session
         self._config = config
         self._declared = {register.address: register for register in config.registers}
         self._shadows: dict[int, int] = {}
+        self._glanced: dict[int, int] | None = None
 
     @property
     def bus(self) -> Bus:
@@ -41,14 +49,28 @@ class Registers:
         return self._config.bus
 
     def __getitem__(self, address: int) -> Register:
-        return self._declared.get(address) or Register(address=address)
+        return self._declared.get(address) or _ordinary(address)
 
     def bits(self, field: Query) -> tuple[int, int]:
         return field.bits or (0, self.bus.width)
 
     def read(self, address: int) -> int:
-        assumed = self._shadow(address)
-        return self._session.ask(self.bus, {"address": address}, self._word, assumed)
+        words = {} if self._glanced is None else self._glanced
+        if address not in words:
+            words[address] = self._session.ask(self.bus, {"address": address}, self._word, self._shadow(address))
+        return words[address]
+
+    @contextmanager
+    def at_a_glance(self) -> Iterator[None]:
+        """Within it, one read serves all the fields of a register, until a step is taken."""
+        self._glanced = {}
+        try:
+            yield
+        finally:
+            self.look_afresh()
+
+    def look_afresh(self) -> None:
+        self._glanced = None
 
     def write(self, address: int, fields: Mapping[tuple[int, int], int]) -> None:
         """Change some fields in one write, and no other bit."""

@@ -14,7 +14,11 @@ class Rehearsal(Session):
 
     def __init__(self, link: Link, config: DeviceTable) -> None:
         self.lines: list[str] = []
-        super().__init__(link, config, lambda seconds: self.lines.append(f"# wait {seconds:.3g} s"))
+        super().__init__(link, config, self._note_pause)
+
+    def _note_pause(self, seconds: float) -> None:
+        if seconds:
+            self.lines.append(f"# wait {seconds:.3g} s")
 
     def send(self, command: str, timeout: float | None = None) -> None:
         self.lines.append(command)

@@ -6,16 +6,26 @@ from decimal import Decimal
 
 from labagent.problem import OVERLOAD
 
-_DECIMAL = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*(\S*)", re.ASCII)
-_PREFIXED = re.compile(r"(?i)(?:(?:0x|#h)([0-9a-f]+)|(?:0b|#b)([01]+)|#q([0-7]+))")
+LONGEST_NUMBER = 200
+_DECIMAL = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*(\S*)", re.ASCII)
+_IN_BASE = {
+    16: re.compile(r"(?i)(0x|#h)?([0-9a-f]+)"),
+    8: re.compile(r"(?i)(#q)([0-7]+)"),
+    2: re.compile(r"(?i)(0b|#b)?([01]+)"),
+}
 _NO_NUMBER = re.compile(r"(?i)[+-]?(?:nan|n?inf|infinity|ovld|overload|\*{3,})")
 _HEADER = re.compile(r"([:*]?[A-Za-z][\w:]*?)(?:\s*=\s*|:?\s+)(\S.*)")
-_FIELD_BREAK = re.compile(r'[,;](?=(?:[^"]*"[^"]*")*[^"]*$)')
+_FIELD = re.compile(r'[,;]((?:[^,;"]|"[^"]*+"?)*+)')
 _TRUTH = {"ON": True, "YES": True, "TRUE": True, "OFF": False, "NO": False, "FALSE": False}
 _POWERS = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "k": 3, "g": 9, "t": 12}
-_SPELLINGS = ("v vdc vac vpp vrms", "a adc aac arms", "w", "s sec", "j", "f", "h", "ui", "hz", "ohm ohms ω", "bps")
-_SCALED = {spelling: spellings.split()[0] for spellings in _SPELLINGS for spelling in spellings.split()}
-_UNSCALED = {"db", "dbm", "dbc", "dbv", "%", "pct", "ppm", "c", "°c", "degc", "cel", "k", "deg", "°"}
+
+
+def _units(*spellings: str) -> dict[str, str]:
+    return {spelling: same.split()[0] for same in spellings for spelling in same.split()}
+
+
+_SCALED = _units("v vdc vac vpp vrms", "a adc aac arms", "w", "s sec", "j", "f", "h", "ui", "hz", "ohm ohms ω", "bps")
+_UNSCALED = _units("db", "dbm", "dbc", "dbv", "% pct", "ppm", "c °c degc cel", "K", "deg °")
 
 
 def clean(reply: str) -> str:
@@ -23,7 +33,7 @@ def clean(reply: str) -> str:
 
 
 def fields(reply: str) -> list[str]:
-    return _FIELD_BREAK.split(reply) if '"' in reply else re.split("[,;]", reply)
+    return _FIELD.findall(f",{reply}")
 
 
 def word(reply: str, query: str = "") -> str:
@@ -37,10 +47,13 @@ def word(reply: str, query: str = "") -> str:
 def number(text: str, base: int = 10, unit: str = "", into: str = "") -> float:
     """NaN for an overload. A bare number is in `unit`; the result is in `into`, or else has no prefix."""
     text = text.strip()
+    if len(text) > LONGEST_NUMBER:
+        raise ValueError("it is too long to be one number")
+    for radix, prefixed in _IN_BASE.items():
+        if (digits := prefixed.fullmatch(text)) and (radix == base or (base == 10 and digits[1])):
+            return int(digits[2], radix)
     if base != 10:
-        return int(text, base)
-    if prefixed := _PREFIXED.fullmatch(text):
-        return int(prefixed[prefixed.lastindex or 0], (16, 2, 8)[(prefixed.lastindex or 0) - 1])
+        raise ValueError(f"it is not a number in base {base}")
     if _NO_NUMBER.fullmatch(text):
         return math.nan
     if not (match := _DECIMAL.fullmatch(text)):
@@ -76,15 +89,15 @@ def power(unit: str, into: str = "") -> int:
         raise ValueError(f"{unit!r} is not a known unit; declare it as the metric's unit")
     if not (wanted := _split(into)):
         return given[0]
-    if given[1] != wanted[1] and {given[1], wanted[1]} <= _SCALED.keys():
+    if given[1] != wanted[1]:
         raise ValueError(f"it is in {unit}, not in {into}")
     return given[0] - wanted[0]
 
 
 def _split(unit: str) -> tuple[int, str] | None:
-    lower = unit.lower()
-    if lower in _SCALED or lower in _UNSCALED:
-        return 0, _SCALED.get(lower, lower)
+    lower = unit if unit == "K" else unit.lower()  # a lone k is a prefix
+    if base := _SCALED.get(lower) or _UNSCALED.get(lower):
+        return 0, base
     if lower[:1] not in _POWERS or lower[1:] not in _SCALED:
         return None
     base = _SCALED[lower[1:]]

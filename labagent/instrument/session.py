@@ -12,7 +12,7 @@ from labagent.expression import Expression
 from labagent.instrument import reply
 from labagent.instrument.link import Link
 from labagent.instrument.registers import Registers, extract
-from labagent.instrument.tables import DeviceTable, Query, Step, Wanted
+from labagent.instrument.tables import DeviceTable, Flag, Query, Step, Wanted
 from labagent.instrument.template import render
 from labagent.knob import Value
 
@@ -108,11 +108,19 @@ class Session:
         close = wanted.near is None or abs(seen - float(values["value"])) <= wanted.near
         return close and wanted.low <= seen <= wanted.high and wanted.equals in (None, seen), seen
 
+    def raised(self, flags: Mapping[str, Iterable[Flag]]) -> str | None:
+        """The name and the answer of the first flag that is raised."""
+        for name, flag in ((name, flag) for name, listed in flags.items() for flag in listed):
+            if (answer := self.holds(flag, flag.means, {}, assumed=False))[0]:
+                return f"{name} ({flag.query or 'its register'} says {answer[1]})"
+        return None
+
     def run(self, steps: Iterable[Step], values: Values, *, blame_setting: bool = False) -> None:
         """With `blame_setting`, a wait that is in vain says that the setting is bad."""
         for step in steps:
             if step.when and not condition(step.when)(values):
                 continue
+            self.registers.look_afresh()
             if step.wait is not None:
                 self.pause(step.wait)
             elif step.reset:

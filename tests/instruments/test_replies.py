@@ -59,9 +59,13 @@ def test_a_decorated_number_is_read(text, expected):
         "1.2.3",
         "1.5E",
         "5m",
+        "4.7k",
+        "0x" + "f" * 400,
+        "1" * 100_000 + " a b",
         "1_0",
         "٣",
     ],
+    ids=lambda text: text[:20],
 )
 def test_what_is_not_one_number_is_refused(text):
     with pytest.raises(ValueError):
@@ -77,8 +81,34 @@ def test_a_reading_is_converted_to_the_metrics_unit():
     assert parse("500mV", into="mV") == 500
     assert parse("0.0125", unit="A", into="mA") == 12.5
     assert parse("0.0125", into="mA") == 0.0125
-    with pytest.raises(ValueError, match="not in mA"):
-        parse("1.2V", into="mA")
+    assert parse("25 degC", into="°C") == 25
+
+
+@pytest.mark.parametrize(
+    ("text", "into"), [("1.2V", "mA"), ("-3 dBm", "mW"), ("300 K", "C"), ("77 F", "C"), ("4.7K", "ohm"), ("5 %", "mV")]
+)
+def test_a_reading_of_another_quantity_is_refused(text, into):
+    with pytest.raises(ValueError, match=f"not in {into}"):
+        parse(text, into=into)
+
+
+@seeded
+@given(st.integers(0, 2**64 - 1), st.booleans())
+def test_a_word_is_read_in_its_base(word, capitals):
+    spellings = {
+        10: ["{}", "{:#x}", "#h{:x}", "{:#b}", "#q{:o}"],
+        16: ["{:x}", "{:#x}", "#h{:x}"],
+        2: ["{:b}", "{:#b}"],
+    }
+    for base, styles in spellings.items():
+        for text in (style.format(word) for style in styles):
+            assert parse(text.upper() if capitals else text, base=base) == word
+
+
+@seeded
+@given(st.lists(st.from_regex(r'[\w .]*|"[\w ,;]*"', fullmatch=True), min_size=1), st.sampled_from(",;"))
+def test_a_quoted_separator_breaks_no_field(parts, separator):
+    assert reply.fields(separator.join(parts)) == parts
 
 
 @seeded

@@ -3,13 +3,16 @@
 import itertools
 import socket
 import threading
+from contextlib import closing
 
 import pytest
 import serial
 
+from labagent import ledger
 from labagent.errors import BenchFault, InputError
+from labagent.restore import finish_restores
 from tests.instruments.peers import Board, Supply
-from tests.instruments.rig import visa
+from tests.instruments.rig import Rig, visa
 
 KNOBS = {"gain": {"low": 0, "high": 15}, "skew": {"low": -4, "high": 3}}
 FIELDS = {"gain": {"address": 0x10, "bits": "3:0"}, "skew": {"address": 0x10, "bits": "10:8", "signed": True}}
@@ -33,6 +36,7 @@ def test_fields_of_one_register_are_written_together_and_put_back(peer, rig, ech
     bench = rig(console(board, echo=bool(echo), part={"query": "id", "pattern": r"chip (\w+)"}), knobs=KNOBS)
     assert (bench.findings.stock, bench.findings.part) == ({"gain": 5, "skew": -1}, "0451")
     assert bench.measure(gain=9, skew=-4) == {"eye": 0.009}
+    assert board.executed[-5:] == ["peek 10", "poke 10 abcde4f9", "peek 10", "eye", "peek 10"]
     assert not bench.close().problems
     assert board.writes == [(0x10, 0xABCD_E4F9), (0x10, 0xABCD_E7F5)]
 
@@ -185,6 +189,32 @@ def test_another_part_on_the_same_port_is_not_written_to(board, rig, monkeypatch
     board.writes.clear()
     monkeypatch.setattr("labagent.restore.RETRY_PAUSES", ())
     assert bench.close().problems and not board.writes
+
+
+@pytest.mark.parametrize(("word", "same"), [(0x103, True), (0x5, True), (0x105, True), (0x107, False)])
+def test_after_a_crash_only_a_board_that_holds_what_was_left_is_put_back(board, rig, tmp_path, monkeypatch, word, same):
+    monkeypatch.setattr("labagent.restore.RETRY_PAUSES", ())
+    board.registers[0x10] = 0x5
+    bench = rig(console(board), knobs=KNOBS)
+    bench.measure(gain=3, skew=1)
+    bench.crash()
+    board.registers[0x10] = word
+    if not same:
+        assert "may hold another part: gain reads 7" in finish_restores(ledger.entries()).problems[0]
+        with closing(Rig(console(board), tmp_path, knobs=KNOBS)) as anew, pytest.raises(BenchFault, match="another"):
+            anew.open()
+        assert board.registers[0x10] == word
+        board.registers[0x10] = 0x103
+    assert not finish_restores(ledger.entries()).problems
+    assert board.registers[0x10] == 0x5 and not ledger.entries()
+
+
+def test_one_read_of_a_register_serves_all_its_fields_until_a_step_is_taken(board, rig):
+    board.commands["take"] = lambda address: hex(board.registers.pop(int(address, 16), 0))  # it clears on read
+    low, high = ({"address": 0x20, "bits": bits} for bits in ("3:0", "7:4"))
+    read = {"low": low, "high": high, "later": high | {"before": ["poke 20 50"]}}
+    table = console(board, bus=BUS | {"query": "take {address:x}"}, set={"x": "poke 20 {value}"}, read=read)
+    assert rig(table, knobs={"x": {"values": [21]}}).measure(x=21) == {"low": 1, "high": 2, "later": 5}
 
 
 def test_a_board_is_opened_once_its_supply_is_up_and_put_back_before_it_goes_down(board, peer, rig):

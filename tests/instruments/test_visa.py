@@ -7,7 +7,9 @@ import time
 
 import pytest
 
+from labagent import ledger
 from labagent.errors import BenchFault, InputError, Interrupted
+from labagent.restore import finish_restores
 from tests.instruments.peers import OUT_OF_RANGE, Lines, Scpi, Supply, Vxi11, Wire
 from tests.instruments.rig import visa
 
@@ -120,6 +122,23 @@ def test_the_link_is_retrained_and_locked_and_the_scope_cleared_before_the_eye_i
     assert heard == ["VOLTage 0.7,(@1)", "TRAin", "LOCK?", "CDISplay", "EYE?"]
     unlocked = bench.attempt(vdd=0.6)
     assert unlocked.status == "failed" and "'UNLOCKED'" in unlocked.why
+
+
+def test_scpi_measures_in_amperes_whatever_the_metrics_unit(supply, rig):
+    assert rig({"psu": visa(supply, set=VOLT, read=IDD)}, metrics={"idd": {"unit": "mA"}}).measure(vdd=0.7)["idd"] == 70
+
+
+def test_after_a_crash_another_part_keeps_its_trim_and_the_instrument_is_put_back(scpi, rig, monkeypatch):
+    monkeypatch.setattr("labagent.restore.RETRY_PAUSES", ())
+    scpi.setting("TRIM", 5)
+    scpi.setting("PART", "A")
+    keys = {"part": "PART?", "bus": {"write": "TRIM {value}", "query": "TRIM?"}, "set": VOLT | {"trim": {"address": 0}}}
+    bench = rig({"dut": visa(scpi, **keys)}, knobs={"vdd": {"low": 0.6, "high": 1.1}, "trim": {"low": 0, "high": 9}})
+    bench.measure(vdd=0.7, trim=3)
+    bench.crash()
+    scpi.values["PART"] = "B"
+    assert "the part B, and not A" in finish_restores(ledger.entries()).problems[0]
+    assert (scpi.values["TRIM"], scpi.values["VOLTage"]) == ("3", "0.9")
 
 
 def test_fields_lists_and_overloads(scpi, rig):

@@ -3,16 +3,21 @@
 python equalizer/server.py [PORT]
 """
 
+import contextlib
 import functools
 import re
 import shutil
 import socketserver
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-PORT = 50250
+from labagent import InputError
+
+PORT = 15025
 CIRCUIT = Path(__file__).with_name("circuit.cir")
 MEASUREMENTS = {
     "MEAS:CURR?": "idd",
@@ -102,9 +107,27 @@ class _Connection(socketserver.StreamRequestHandler):
                 self.wfile.write(b"" if answer is None else f"{answer}\n".encode())
 
 
-if __name__ == "__main__":
+@contextlib.contextmanager
+def serving(port: int = PORT) -> Iterator[Instrument]:
     if not shutil.which("ngspice"):
-        sys.exit("install ngspice first")
-    with Instrument(int(sys.argv[1]) if sys.argv[1:] else PORT) as instrument:
-        print(f"listening at TCPIP::127.0.0.1::{instrument.server_address[1]}::SOCKET", flush=True)
-        instrument.serve_forever()
+        raise InputError("the equalizer is simulated by ngspice; install that first")
+    try:
+        instrument = Instrument(port)
+    except OSError as error:
+        raise InputError(f"cannot listen at port {port}: {error.strerror}; is server.py running already?") from None
+    with instrument:
+        threading.Thread(target=instrument.serve_forever, daemon=True).start()
+        try:
+            yield instrument
+        finally:
+            instrument.shutdown()
+
+
+if __name__ == "__main__":
+    try:
+        with serving(int(sys.argv[1]) if sys.argv[1:] else PORT) as instrument:
+            print(f"listening at TCPIP::127.0.0.1::{instrument.server_address[1]}::SOCKET", flush=True)
+            while True:
+                time.sleep(60)
+    except InputError as error:
+        sys.exit(str(error))
