@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import typer
 
-from labagent import cli
+from labagent.cli.program import launch, new_app
 from labagent.errors import RestoreFailed
 from labagent_dask.endpoint import Endpoint
 from labagent_dask.extra import load_dask
@@ -17,14 +17,7 @@ from labagent_dask.extra import load_dask
 Address = Annotated[
     str, typer.Argument(metavar="ADDRESS", help="The scheduler's: tls://HOST:8786, or tcp://127.0.0.1:8786.")
 ]
-app = typer.Typer(
-    help="Join bench PCs into one lab, for `labagent run FILE --scheduler ADDRESS`.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings=cli.app.info.context_settings,
-)
+app = new_app("Join bench PCs into one lab, for `labagent run FILE --scheduler ADDRESS`.")
 
 
 @app.command()
@@ -77,4 +70,4 @@ def worker(
 
 
 def main() -> None:
-    cli.main(app, "labagent-dask")
+    launch(app, "labagent-dask")

@@ -2,10 +2,15 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+
+from typer.testing import CliRunner
+
+from labagent.cli import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
@@ -20,8 +25,9 @@ def text_of(page):
 
 
 def blocks(page):
-    found = re.findall(r"^ *```\w*\n(.*?)^ *```", text_of(page), re.DOTALL | re.MULTILINE)
-    return [textwrap.dedent(block) for block in found]
+    """Those that hold code. Output and diagrams are marked `text`, or not at all."""
+    found = re.findall(r"^ *```(\w*)\n(.*?)^ *```", text_of(page), re.DOTALL | re.MULTILINE)
+    return [textwrap.dedent(block) for language, block in found if language not in ("", "text")]
 
 
 def example(page, words):
@@ -40,6 +46,21 @@ def swapped(text, changes):
         assert old in text, f"the example no longer says {old!r}"
         text = text.replace(old, str(new))
     return text
+
+
+def typed(script):
+    """As `shell`, for lines of `labagent ... [> FILE]` in the current folder, without a new Python for each."""
+    said = ""
+    for line in script.splitlines():
+        command, _, file = line.partition(" > ")
+        program, *arguments = shlex.split(command, comments=True)
+        assert program == "labagent", line
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        if file:
+            Path(file).write_text(done.stdout, encoding="utf-8")
+        said += done.stdout
+    return said
 
 
 def shell(script, folder):

@@ -407,7 +407,7 @@ class Board(Pty):
         self.lose = lambda line, key: False
         self.chatter = lambda moment: b""
         self.commands = {"id": lambda: "chip 0451", "eye": lambda: f"eye: {self.registers.get(0x10, 0) & 15} mV"}
-        self._line = ""
+        self.prompt, self._line = b"\x1b[32m> \x1b[0m", ""
         self.start()
 
     def reboot(self, banner=b"\r\nBooting firmware\r\n"):
@@ -422,7 +422,7 @@ class Board(Pty):
                 line, self._line = self._line, ""
                 self.write({"keys": b"\r\n", "line": f"{line}\r\n".encode(), None: b""}[self.echo])
                 reply = self._execute(line.strip())
-                self.write(self.chatter("before") + reply + self.chatter("after") + b"\x1b[32m> \x1b[0m")
+                self.write(self.chatter("before") + reply + self.chatter("after") + self.prompt)
                 self.write(self.chatter("idle"))
             elif key in "\x03\b":
                 self._line = self._line[:-1] if key == "\b" else ""

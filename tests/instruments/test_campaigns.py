@@ -1,14 +1,15 @@
 """Whole campaigns, through the public surface."""
 
 import csv
-import importlib.util
 import io
 import itertools
 import random
+import re
+import runpy
 import shutil
+import socket
 import subprocess
 import sys
-import threading
 from collections import Counter
 
 import pytest
@@ -17,6 +18,7 @@ from labagent import conformance, ledger, plugins
 from labagent.campaign import run_campaign
 from labagent.problem import Problem
 from labagent.record import Record
+from tests.docs.manual import example, swapped, typed
 from tests.instruments.peers import Lines, Stream, Supply, Wire
 from tests.instruments.rig import campaign, visa
 
@@ -161,19 +163,17 @@ def test_a_soak_of_5000_runs_with_dropped_links_and_late_and_half_replies(peer, 
 
 @pytest.mark.skipif(not shutil.which("ngspice"), reason="needs ngspice; run .ci/install-instruments")
 def test_the_equalizer_example_against_exhaustive_search(tmp_path, monkeypatch):
-    source = plugins.find("example", "equalizer")
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    spec = importlib.util.spec_from_file_location("server", source.with_suffix("") / "server.py")
-    spec.loader.exec_module(server := importlib.util.module_from_spec(spec))
-    with server.Instrument(0) as instrument:
-        threading.Thread(target=instrument.serve_forever, daemon=True).start()
-        found = dict(instrument.settings)
-        (file := tmp_path / "eq.toml").write_text(
-            source.read_text().replace("50250", str(instrument.server_address[1]))
-        )
-        result = run_campaign(Problem.load(file), tmp_path / "out")
-        instrument.shutdown()
-    assert instrument.settings == found
+    copy = shutil.copytree(plugins.find("example", "equalizer").parent, tmp_path / "examples")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        for file in (copy / "equalizer.toml", copy / "equalizer" / "server.py"):
+            file.write_text(swapped(file.read_text(), {"15025": free.getsockname()[1]}))
+    monkeypatch.setattr("labagent_visa.__file__", str(tmp_path / "__init__.py"))  # its examples are beside that
+    monkeypatch.chdir(tmp_path)
+    typed(example("docs/instruments.md", "labagent demo"))
+    record = Record.load("equalizer-demo.campaign")
+    result, runs, simulate = record.result, record.runs, runpy.run_path(copy / "equalizer" / "server.py")["simulate"]
+    traffic = (record.folder / "transcript.log").read_text()
+    assert dict(re.findall(r"> (TRIM|OUTP) (\d+)", traffic)) == {"TRIM": str(0x8444), "OUTP": "0"}
 
     def merit(row):
         low = row["gain_low"]
@@ -182,10 +182,9 @@ def test_the_equalizer_example_against_exhaustive_search(tmp_path, monkeypatch):
     worst = {}
     for volts, celsius, bias in itertools.product((1.08, 1.32), (-40, 125), range(8)):
         trims = range(bias << 8, bias + 1 << 8)
-        for trim, row in zip(trims, server.simulate([(trim, volts, celsius) for trim in trims]), strict=True):
+        for trim, row in zip(trims, simulate([(trim, volts, celsius) for trim in trims]), strict=True):
             worst[trim] = min(merit(row), worst.get(trim, 99))
     chosen = worst[result.knobs["resistor"] | result.knobs["capacitor"] << 4 | result.knobs["bias"] << 8]
-    runs = Record.load(tmp_path / "out").runs
     changes = len(list(itertools.groupby(run.conditions["temperature"] for run in runs))) - 1
     rank = sum(each > chosen for each in worst.values()) + 1
     print(f"{len(runs)} runs, {changes} changes of temperature: {chosen:.2f}, rank {rank} of {len(worst)}")

@@ -1,8 +1,6 @@
 """Mistakes in a device's table are found before anything is opened; and profiles of one's own."""
 
 import re
-import tomllib
-from pathlib import Path
 
 import pytest
 
@@ -115,23 +113,4 @@ def test_the_board_example_rehearses_without_a_device(monkeypatch):
     order = ["CURR 0.2,(@2)", "OUTP 1,(@2)", "VOLT:PROT 1.1,(@1)", "OUTP 1,(@1)", "VOLT 0.99,(@1)", "OUTP 0,(@1)"]
     assert sorted(order, key=supply.index) == order
     assert "mw.l 41000000 00001f03" in sent["board"] and "SETP 125.0" in sent["stream"]
-
-
-def examples_in(page):
-    return re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs" / page).read_text("utf-8"), re.S)
-
-
-def test_the_guides_examples_make_one_campaign():
-    bench = Bench(Problem(tomllib.loads("".join(examples_in("instruments.md")))), "main")
-    sent = bench.describe(Run(1, {"ctle": 3, "dfe": -1}, {"vdd": 0.99, "temperature": 125}))
-    assert list(sent) == ["stream", "supply", "board", "scope"] and "mw.l 41000000 00001f03" in sent["board"]
-
-
-def test_the_references_examples_are_valid(tmp_path):
-    *fragments, profile = examples_in("instruments-reference.md")
-    for fragment in map(tomllib.loads, fragments):
-        table = VISA | fragment.get("devices", {"supply": fragment})["supply"]
-        build(table, {name: VDD.get(name, {"low": 0, "high": 3}) for name in table["set"]})
-    (tmp_path / "acme.toml").write_text(profile)
-    bench = build(VISA | {"profile": "acme.toml", "set": {"vdd": {"channel": 2, "current_limit": 0.5}}}, base=tmp_path)
-    assert "I2 0.5" in bench.describe(Run(1, {"vdd": 0.7}, {}))["dut"]
+    assert sent["board"][0].endswith("version") and "# reset by dtr" in sent["board"]

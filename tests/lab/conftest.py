@@ -81,9 +81,11 @@ class Lab:
         return self.processes[-1]
 
     def scheduler(self, address="tcp://127.0.0.1:0"):
-        process = self.start("scheduler", "labagent-dask", "scheduler", address)
-        self.address = self.until(lambda: re.match(r"(t..://\S+)\n", process.said))[1]
-        return process
+        return self.await_address(self.start("scheduler", "labagent-dask", "scheduler", address))
+
+    def await_address(self, scheduler):
+        self.address = self.until(lambda: re.match(r"(t..://\S+)\n", scheduler.said))[1]
+        return scheduler
 
     def worker(self, *benches, **environment):
         options = [f"--bench={bench}" for bench in benches]
@@ -142,16 +144,3 @@ def lab(tmp_path):
     for process in lab.processes:
         process.kill()
         process.wait()
-
-
-@pytest.fixture
-def make_key(tmp_path):
-    """With the command that the manual gives."""
-    manual = (Path(__file__).parents[2] / "docs" / "overnight.md").read_text(encoding="utf-8")
-    command = re.search(r"^openssl req .*", manual.replace("\\\n", ""), re.MULTILINE)[0]
-
-    def make(name):
-        subprocess.run(command.replace("lab.pem", name).split(), cwd=tmp_path, check=True, capture_output=True)
-        return str(tmp_path / name)
-
-    return make

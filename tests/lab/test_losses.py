@@ -22,6 +22,7 @@ def test_a_worker_and_then_the_coordinator_are_killed(lab):
     coordinator.kill()
     coordinator.wait()
     measured = [run for run in lab.record().runs if run.status == "ok"]
+    assert lab.record().unreturned == ["a", "b"]
     lab.until(lambda: lab.is_put_back("a") and lab.is_put_back("b"))
 
     coordinator = lab.coordinator()
@@ -61,9 +62,13 @@ def test_a_worker_that_stays_away_is_set_aside_and_restores_when_started_again(l
     assert_whole(lab.record())
     assert lab.is_put_back("b")
     assert not lab.is_stock("a")
+    assert lab.record().not_put_back == ["bench a (on its worker's PC)"]
+    assert "bench a:" in lab.start("coordinator", "labagent", "restore", "phone.campaign").ends_with(1)
 
     lab.worker("a")
     lab.until(lambda: lab.is_put_back("a"))
+    lab.coordinator().ends_with(0)
+    assert not lab.record().not_put_back
 
 
 def test_the_scheduler_is_killed_and_then_a_worker_is_stopped(lab):

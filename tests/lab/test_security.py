@@ -1,3 +1,4 @@
+import shlex
 import socket
 import sys
 from unittest import mock
@@ -9,6 +10,7 @@ from labagent import InputError, cli
 from labagent_dask import cli as dask_cli
 from labagent_dask.endpoint import Endpoint
 from labagent_dask.extra import load_dask
+from tests.docs.manual import example, shell, swapped
 
 COMMANDS = {
     "run": (cli.app, "run phone.toml --scheduler"),
@@ -76,16 +78,30 @@ def test_loopback_needs_no_key(address, meaning, monkeypatch):
     assert str(Endpoint.at(address, "client")) == meaning
 
 
-def test_a_lab_on_tls_admits_only_its_own_key(lab, make_key):
-    lab.environment["LABAGENT_TLS"], other = make_key("lab.pem"), make_key("other.pem")
+def new_key(folder):
+    folder.mkdir()
+    return shell(example("docs/overnight.md", "openssl req") + "printf %s $LABAGENT_TLS", folder)
+
+
+def test_the_manuals_lab_on_tls_admits_only_its_own_key(lab):
+    lab.environment["LABAGENT_TLS"], other = new_key(lab.folder / "ours"), new_key(lab.folder / "other")
     lab.write_campaign(seconds=0.01)
-    scheduler = lab.scheduler("tls://127.0.0.1:0")
-    worker, stranger = lab.worker("a", "b"), lab.worker("c", LABAGENT_TLS=other)
+    lines = swapped(example("docs/overnight.md", "labagent-dask worker"), {"left": "a", "right": "b"}).splitlines()
+
+    def command(line):
+        return shlex.split(swapped(line, {"tls://lab1:8786": lab.address}), comments=True)
+
+    lab.address = "tls://127.0.0.1:0"
+    scheduler = lab.await_address(lab.start("scheduler", *command(lines[0])))
+    worker, stranger = lab.start("a", *command(lines[1])), lab.worker("c", LABAGENT_TLS=other)
 
     said = lab.coordinator(LABAGENT_TLS=other).ends_with(1)
     assert "certificate verify failed" in said and "same key file" in said and "waiting" not in said
     lab.until(lambda: "certificate verify failed" in stranger.said)
-    lab.coordinator("check").ends_with(0)
+    coordinator = lab.start("coordinator", *command(lines[2]))
+    lab.see_progress()
+    lab.finish()
+    coordinator.ends_with(0)
     assert "noise" in lab.coordinator("verify").ends_with(0)
     assert worker.said.count("bench b is opened") == 2
     assert lab.is_put_back("a")

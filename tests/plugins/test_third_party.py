@@ -1,14 +1,20 @@
-"""The example package, installed by pip and used through the command line."""
+"""The example packages, installed by pip and used through the command line."""
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from labagent import plugins
+from labagent.conformance import CHECKS
+from tests.docs.manual import example, shell, swapped
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "labagent-fan"
+OFFLINE = ["--no-index", "--no-build-isolation", "--disable-pip-version-check"]
 HOOK = "from labagent import hookimpl\n@hookimpl\ndef {}:\n    {}\n"
 BROKEN = {
     "unimportable": ("import no_such_vendor_library", "no_such_vendor_library"),
@@ -23,8 +29,7 @@ BROKEN = {
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     target = tmp_path_factory.mktemp("site")
-    options = ["--no-index", "--no-build-isolation", "--disable-pip-version-check", "--target", target]
-    python("pip", "install", *options, EXAMPLE)
+    python("pip", "install", *OFFLINE, "--target", target, EXAMPLE)
     return target
 
 
@@ -70,14 +75,24 @@ def test_its_own_tests_pass(site, tmp_path):
     assert " passed" in python("pytest", *options, EXAMPLE / "tests", cwd=tmp_path, path=[site]).stdout
 
 
-def test_the_guides_driver_keeps_the_contract(dry_lab, tmp_path):
-    guide = (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text(encoding="utf-8")
-    names, dial = {}, tmp_path / "dial"
-    exec(guide.partition("## A driver")[2].partition("```python")[2].partition("```")[0], names)
-    dry_lab.add_driver("dial", names["Dial"])
-    dial.write_text("2")
-    devices = {"dial": {"driver": "dial", "file": str(dial)}}
-    campaign = {"knobs": {"level": {"low": 0, "high": 9}}, "goal": {"minimize": "error"}, "optimizer": {"name": "grid"}}
-    dry_lab.conform(campaign | {"devices": devices}, observe=dial.read_text)
-    assert dry_lab.run(campaign, devices, runs=40).result.knobs == {"level": 7}
-    assert dial.read_text() == "2"
+def test_the_guides_package(tmp_path, monkeypatch):
+    (tmp_path / "labagent_dial").mkdir()
+    for block in (
+        example("docs/plugins.md", "# pyproject.toml"),
+        example("docs/plugins.md", "# labagent_dial/__init__.py"),
+        example("docs/plugins.md", "# labagent_dial/driver.py"),
+        example("docs/plugins.md", "# labagent_dial/optimizer.py"),
+        example("docs/plugins.md", "# dial.toml"),
+        example("docs/plugins.md", "# test_dial.py"),
+        example("docs/plugins.md", "# test_campaign.py"),
+    ):
+        (tmp_path / block.split()[1]).write_text(block)
+    phone = plugins.find("example", "phone").read_text(encoding="utf-8")
+    (tmp_path / "phone.toml").write_text(f'{phone}\n[optimizer]\nname = "random"\n', encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    installing = {"pip install -e": f"pip install {' '.join(OFFLINE)} --target site"}
+    said = shell(swapped(example("docs/plugins.md", "labagent run dial.toml"), installing), tmp_path)
+    assert re.search("^level +7 +2$", said, re.MULTILINE) and (tmp_path / "dial.txt").read_text() == "2"
+
+    *_, last_step = re.findall("run: (.*)", example("docs/plugins.md", "runs-on:"))
+    assert f"{2 + len(CHECKS)} passed" in shell(f"{last_step} test_dial.py --basetemp=temp", tmp_path)

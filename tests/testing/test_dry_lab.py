@@ -1,12 +1,9 @@
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import labagent
-from labagent import plugins
 from labagent.conformance import Violation
 
 CAMPAIGN = """
@@ -101,14 +98,6 @@ def test_inside(dry_lab):
     assert "LABAGENT_NOTIFY" not in os.environ
     assert os.environ["LABAGENT_HOME"] != {str(labagent_home)!r}
 """)
-    assert "2 passed" in run_pytest(tmp_path)
-
-
-def test_the_manuals_recipe_passes(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text(encoding="utf-8")
-    (tmp_path / "test_campaign.py").write_text(re.search(r"# test_campaign.py.*?(?=```)", manual, re.DOTALL)[0])
-    text = plugins.find("example", "phone").read_text(encoding="utf-8")
-    (tmp_path / "phone.toml").write_text(f'{text}\n[optimizer]\nname = "random"\n', encoding="utf-8")
     assert "2 passed" in run_pytest(tmp_path)
 
 
