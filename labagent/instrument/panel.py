@@ -25,7 +25,6 @@ class Panel:
             control: Output(control, switch) for control in self.controls if (switch := config.set[control.name].output)
         }
         self.limits = [limit for output in self.outputs.values() for limit in output.limits]
-        self._found: Snapshot = {}
         self._home: dict[Control, Value] = {}
 
     def snapshot(self) -> Snapshot:
@@ -50,8 +49,8 @@ class Panel:
 
     def prepare(self, found: Snapshot, first_case: Setting) -> None:
         """Knobs that have moved go home, as one of them may be why the bench is being prepared again."""
-        self._found = found
-        self._home = {control: self._home_of(control, first_case) for control in self.controls}
+        stock = self.stock(found)
+        self._home = {control: self._home_of(control, found, stock, first_case) for control in self.controls}
         plain = [control for control in self.controls if control not in self.outputs]
         for control in plain:
             if (found["dark"] and control.table.fixed is not None) or self._dormant(control, found):
@@ -126,16 +125,15 @@ class Panel:
         turned_down = value == 0 and control.table.low is not None  # a supply at 0 V is as good as off
         return (found["dark"] or turned_down) and value is not None and not control.fits(value)
 
-    def _home_of(self, control: Control, first_case: Setting) -> Value:
+    def _home_of(self, control: Control, found: Snapshot, stock: Setting, first_case: Setting) -> Value:
         """Its value when no run gives one."""
-        found = self._found["values"].get(control.name)
         candidates = (
             control.table.fixed,
-            None if self._dormant(control, self._found) else found,
+            None if self._dormant(control, found) else found["values"].get(control.name),
             self.config.set[control.name].initial,
             first_case.get(control.name),
             control.knob.stock,
-            self.stock(self._found).get(control.name),
+            stock.get(control.name),
         )
         return next((value for value in candidates if value is not None), control.knob.value_at(0.5))
 

@@ -2,16 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import Field, create_model
 
+from labagent.devices import merged
 from labagent.errors import InputError, suggest
 from labagent.files import read_toml
 from labagent.home import home
 from labagent.instrument.tables import Binding, Guard, Reading
 from labagent.knob import CheckedValue, Knob
-from labagent.schema import Table, parse, within
+from labagent.schema import Table, listed, parse, within
 
 Raw = dict[str, Any]
 # The table of a campaign file: its model, and the table of a profile that has its presets.
@@ -51,15 +52,14 @@ def with_profile(table: Raw, base: Path, shipped: Path) -> Raw:
         path = _find(name, base, shipped)
         with within(path):
             profile = parse(Profile, read_toml(path))
-    merged = _merge(profile.device, table)
-    if "prepare" in table:
-        merged["prepare"] = _listed(profile.device.get("prepare")) + _listed(table["prepare"])
-    if "safe" in table:
-        merged["safe"] = _listed(table["safe"]) + _listed(profile.device.get("safe"))
+    whole = merged(profile.device, table)
+    for key, order in (("prepare", (profile.device, table)), ("safe", (table, profile.device))):
+        if key in table:
+            whole[key] = [step for source in order for step in cast(list[Any], listed(source.get(key, [])))]
     for section in _SECTIONS:
-        if isinstance(entries := merged.get(section), dict):
-            merged[section] = _expand_section(section, entries, profile)
-    return merged
+        if isinstance(entries := whole.get(section), dict):
+            whole[section] = _expand_section(section, entries, profile)
+    return whole
 
 
 def _find(name: str, base: Path, shipped: Path) -> Path:
@@ -95,7 +95,7 @@ def _expand(entry: Raw, presets: dict[str, Raw], parameters: dict[str, Parameter
         raise InputError(f"unknown key '{key}'; {suggest(key, ['use', *needed, *model.model_fields])}")
     values = {name: _argument(name, parameter, entry) for name, parameter in needed.items()}
     own = {key: value for key, value in entry.items() if key != "use" and key not in needed}
-    return _merge(_fill(presets[use], values), _fill(own, values))
+    return merged(_fill(presets[use], values), _fill(own, values))
 
 
 def _argument(name: str, parameter: Parameter, entry: Raw) -> object:
@@ -125,12 +125,3 @@ def _fill(node: Any, values: Raw) -> Any:
     if (whole := _PLACE.fullmatch(node)) and whole[1] in values:
         return values[whole[1]]
     return _PLACE.sub(lambda place: str(values.get(place[1], place[0])), node)
-
-
-def _merge(under: Raw, over: Raw) -> Raw:
-    both = (key for key in over if isinstance(over[key], dict) and isinstance(under.get(key), dict))
-    return under | over | {key: _merge(under[key], over[key]) for key in both}
-
-
-def _listed(steps: object) -> list[Any]:
-    return steps if isinstance(steps, list) else [] if steps is None else [steps]

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictI
 from labagent.instrument import reply
 from labagent.instrument.template import Command
 from labagent.knob import CheckedValue
-from labagent.schema import Seconds, Table
+from labagent.schema import Seconds, Table, listed
 
 
 def _pattern(text: str) -> str:
@@ -132,7 +132,7 @@ class Step(Query):
         return self
 
 
-_ONE_OR_MORE = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+_ONE_OR_MORE = BeforeValidator(listed)
 Steps = Annotated[tuple[Annotated[Step, _short_for("send")], ...], _ONE_OR_MORE]
 Flags = Annotated[tuple[Annotated[Flag, _short_for("query")], ...], _ONE_OR_MORE]
 
