@@ -1,7 +1,6 @@
 """Measurements to learn from: settings, conditions and parts, and one figure of merit for each row."""
 
 import ast
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -23,11 +22,11 @@ from labagent.problem import Problem
 from labagent.record import Record
 from labagent.schema import within
 from labagent.space import Space
-from labagent.tables.column import label_key
+from labagent.tables.column import Mask
 from labagent.tables.infer import infer_condition, infer_knob
+from labagent.tables.pooling import sort_out, together
 from labagent.tables.sources import Source, campaign_source, table_source
 
-log = logging.getLogger(__name__)
 KnobT = TypeVar("KnobT", bound=Knob)
 
 
@@ -49,6 +48,8 @@ class Dataset:
     rules: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
     """How many rows of the sources were left out, by reason."""
+    unread: "Dataset | None" = None
+    """The rows that were left out only for want of a reading, as when a setting fails. Their target is NaN."""
 
     def __len__(self) -> int:
         return len(self.target)
@@ -94,22 +95,26 @@ def load_dataset(
         minimize = _is_minimized(target, goal) if minimize is None else minimize
     if not paths or not target or not knobs:
         raise InputError("give campaign folders, or tables with their columns: --target y --knobs t1,t2")
-    rows = _complete_rows(list(_read(paths, records, target, [*knobs, *conditions], part)), target)
-    declared = problems if len(problems) == len(paths) else []
-    parts = sorted(rows.parts.unique(), key=_natural)
+    rows = together(dict(zip(paths, _read(paths, records, target, [*knobs, *conditions], part), strict=True)))
+    is_complete, is_unread = sort_out(rows, target)
+    inputs, declared = _some(rows.inputs, is_complete), problems if len(problems) == len(paths) else []
+    parts = sorted(rows.parts[is_complete].unique(), key=_natural)
+    numbers = pd.Index(parts).get_indexer(pd.Index(rows.parts))
     rules = [rule.text for problem in problems for rule in problem.space.rules if rule.names <= set(knobs)]
-    return Dataset(
-        knobs=_axes([each.knobs for each in declared], rows.inputs[list(knobs)], infer_knob),
-        conditions=_axes([each.conditions for each in declared], rows.inputs[list(conditions)], infer_condition),
-        inputs=rows.inputs,
-        target=rows.target,
+    data = Dataset(
+        knobs=_axes([each.knobs for each in declared], inputs[list(knobs)], infer_knob),
+        conditions=_axes([each.conditions for each in declared], inputs[list(conditions)], infer_condition),
+        inputs=inputs,
+        target=rows.target[is_complete],
         target_name=target,
         minimize=bool(minimize),
         parts=parts,
-        part=pd.Index(parts).get_indexer(pd.Index(rows.parts)),
+        part=numbers[is_complete],
         rules=list(dict.fromkeys(rules)),
         left_out=dict(rows.left_out),
     )
+    unread = replace(data, inputs=_some(rows.inputs, is_unread), target=rows.target[is_unread], part=numbers[is_unread])
+    return replace(data, unread=unread if len(unread) else None)
 
 
 def _is_minimized(target: str, goal: Goal) -> bool:
@@ -154,41 +159,8 @@ def _natural(name: str) -> list[int | str]:
     return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d{1,30})", name))]
 
 
-def _joined(columns: Sequence[pd.Series]) -> pd.Series:
-    """A label that an earlier source spells otherwise, as `FAST` for `fast`, takes that spelling."""
-    seen: list[str] = []
-    respelt = []
-    for column in columns:
-        labels = [] if column.dtype.kind in "biuf" else [each for each in column.unique() if isinstance(each, str)]
-        earlier = {label_key(label): label for label in seen}
-        spellings = {label: earlier.get(label_key(label), label) for label in labels if label not in seen}
-        changes = {label: spelling for label, spelling in spellings.items() if label != spelling}
-        for label, spelling in changes.items():
-            log.warning("'%s' is read as '%s', as an earlier file spells it", label, spelling)
-        seen += spellings.values()
-        respelt.append(column.replace(changes) if changes else column)
-    return pd.concat(respelt, ignore_index=True)
-
-
-def _complete_rows(sources: Sequence[Source], target_name: str) -> Source:
-    inputs = pd.DataFrame({name: _joined([each.inputs[name] for each in sources]) for name in sources[0].inputs})
-    parts = _joined([source.parts for source in sources])
-    target = np.concatenate([source.target for source in sources])
-    left_out = sum((source.left_out for source in sources), Counter[str]())
-    total, keep = len(target) + left_out.total(), np.ones(len(target), dtype=bool)
-    gaps = {f"'{name}' is missing or overloaded": inputs[name].isna().to_numpy() for name in inputs}
-    gaps["the part is missing"] = parts.isna().to_numpy()
-    gaps[f"'{target_name}' is missing or overloaded"] = ~np.isfinite(target)
-    for reason, gap in gaps.items():
-        left_out += Counter({reason: int((keep & gap).sum())})
-        keep &= ~gap
-    reasons = "; ".join(f"{count:,} where {reason}" for reason, count in left_out.items())
-    if not keep.any():
-        raise InputError(f"no row is left to learn from: {reasons}")
-    if left_out:
-        log.warning("left out %s of %s rows: %s", f"{left_out.total():,}", f"{total:,}", reasons)
-        inputs, target, parts = inputs[keep].reset_index(drop=True), target[keep], parts[keep]
-    return Source(inputs.infer_objects(), target, parts, left_out)
+def _some(inputs: pd.DataFrame, rows: Mask) -> pd.DataFrame:
+    return (inputs if rows.all() else inputs[rows]).reset_index(drop=True).infer_objects()
 
 
 def _axes(

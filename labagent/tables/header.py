@@ -26,6 +26,15 @@ class Header(Generic[PlaceT]):
     cells: Sequence[str]
     positions: dict[str, int]
 
+    @property
+    def units(self) -> dict[str, str]:
+        """What follows each column's name, such as "(mV)"."""
+        return {
+            name: found[0]
+            for name, at in self.positions.items()
+            if (found := _UNIT_AFTER_NAME.search(self.cells[at][:200]))
+        }
+
 
 def find_header(
     rows: Iterable[tuple[PlaceT, int, Sequence[str]]], wanted: Sequence[str], optional: Sequence[str]
@@ -75,6 +84,12 @@ def match_names(cells: Sequence[str], names: Sequence[str]) -> dict[str, list[in
             if name not in found and of_name(name) in free:
                 found[name] = free.pop(of_name(name))
     return found
+
+
+def unit_in(text: str) -> str:
+    """The unit that it names, in one spelling; empty if it names none that is known."""
+    found = re.search(rf"(?<!\w)(?:{UNIT}|F|K)(?!\w)", unicodedata.normalize("NFKC", text))
+    return found[0].removeprefix("°").replace("μ", "u").replace("Ω", "ohm").replace("Ohm", "ohm") if found else ""
 
 
 def _loose(name: str) -> str:

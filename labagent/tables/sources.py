@@ -24,13 +24,14 @@ class Source:
     target: Floats
     parts: pd.Series
     left_out: Counter[str] = field(default_factory=Counter)
+    units: dict[str, str] = field(default_factory=dict)
 
 
 def table_source(path: Path, name: str, target: str, inputs: Sequence[str], part: str | None) -> Source:
     """`target` is a column if the table has one of that name, such as "Freq/Hz", and else an expression."""
     labels = [part] if part else []
     try:
-        table = read_table(path, [*inputs, *labels, target], numbers=[target], labels=labels)
+        table = read_table(path, [*inputs, *labels, target], readings=[target], labels=labels)
         values = table[target].to_numpy(float)
     except NoSuchColumn as no_column:
         try:
@@ -40,14 +41,14 @@ def table_source(path: Path, name: str, target: str, inputs: Sequence[str], part
         table = _read_for(expression, path, inputs, labels)
         values = _evaluate(expression, table)
     parts = table[part] if part else pd.Series(name, index=table.index)
-    return Source(table[list(inputs)], values, parts)
+    return Source(table[list(inputs)], values, parts, units=table.attrs["units"])
 
 
 def _read_for(formula: Expression, path: Path, inputs: Sequence[str], labels: Sequence[str]) -> pd.DataFrame:
     """A name in the formula that has no column of its own may be an input's: `Trim_Code` for "Trim Code"."""
 
     def read(readings: list[str]) -> pd.DataFrame:
-        return read_table(path, [*inputs, *labels, *readings], numbers=readings, labels=labels)
+        return read_table(path, [*inputs, *labels, *readings], readings=readings, labels=labels)
 
     names = sorted(formula.names - {*inputs, *labels})
     try:
@@ -64,23 +65,24 @@ def campaign_source(record: Record, name: str, target: str, inputs: Sequence[str
     problem, expression = record.problem, Expression(target)
     metrics = problem.metrics_in(expression.names)
     baseline = Baseline(None, metrics)
-    rows, parts, left_out = [], [], Counter[str]()
+    rows, parts, failed, left_out = [], [], [], Counter[str]()
     for run in record.runs:
         baseline.observe(run)
-        if run.status == "failed":
-            left_out["the setting failed"] += 1
-        elif run.is_stock and not all(run.setting.get(knob) in problem.knobs[knob] for knob in problem.knobs):
+        if run.is_stock and not all(run.setting.get(knob) in problem.knobs[knob] for knob in problem.knobs):
             left_out["stock is no setting of the knobs"] += 1
-        elif run.status == "ok":
+        elif run.status in ("ok", "failed"):
             stock = baseline.stock(run.bench, run.case)
             rows.append(goal_values(run.metrics, stock, run.knobs, run.conditions, run.applied))
             parts.append(run.part or name)
+            failed.append(run.status == "failed")
     table = pd.DataFrame(rows)
-    if not rows:
+    if all(failed):
         raise InputError("has no finished runs to learn from")
     for missing in sorted({*inputs, *expression.names} - set(table)):
         raise InputError(f"no run has '{missing}'; {suggest(missing, table.columns)}")
-    return Source(table[list(inputs)], _evaluate(expression, table), pd.Series(parts), left_out)
+    return Source(
+        table[list(inputs)], np.where(failed, np.nan, _evaluate(expression, table)), pd.Series(parts), left_out
+    )
 
 
 def _evaluate(expression: Expression, table: pd.DataFrame) -> Floats:

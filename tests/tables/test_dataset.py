@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,8 +32,9 @@ def test_incomplete_rows_are_left_out_and_counted_aloud(table, caplog):
     assert data.left_out == {
         "'t' is missing or overloaded": 1,
         "the part is missing": 1,
-        "'gain' is missing or overloaded": 1,
+        "'gain' is missing, failed or overloaded": 1,
     }
+    assert (data.unread.inputs.to_dict("list"), data.unread.part.tolist()) == ({"t": [2], "temp": [25]}, [0])
 
 
 @pytest.mark.parametrize(
@@ -106,7 +109,8 @@ def test_campaign_folders_bring_their_knobs_rules_and_goal(tmp_path):
     assert (data.parts, data.rules, data.minimize) == (["one", "two"], ["a <= b"], True)
     assert (data.knobs["a"].low, data.knobs["a"].stock) == (1, 5)
     assert data.target == pytest.approx(data.inputs["a"].to_numpy() / 5)
-    assert data.left_out == {"the setting failed": failed}
+    assert data.left_out == {"'power / stock.power' is missing, failed or overloaded": failed}
+    assert data.unread.inputs["a"].tolist() == [1] * failed
 
 
 def test_campaigns_with_different_goals_need_a_target(tmp_path):
@@ -145,3 +149,11 @@ def test_a_minimised_objective_is_never_maximised_by_a_slip(tmp_path):
     assert not load_dataset([tmp_path], "speed", minimize=False).minimize
     with pytest.raises(InputError, match="say --minimize or --maximize"):
         load_dataset([tmp_path], "power")
+
+
+@pytest.mark.parametrize(("header", "fits"), [("k,y [mV]", False), ("k,y\n,mV", False), ("k,y/V", True), ("k,y", True)])
+def test_files_in_different_units_are_not_mixed(tmp_path, header, fits):
+    (tmp_path / "a.csv").write_text("k,y (V)\n1,0.9\n")
+    (tmp_path / "b.csv").write_text(f"{header}\n1,900\n")
+    with nullcontext() if fits else pytest.raises(InputError, match=r"'y' is in V in .*a.csv, but in mV in .*b.csv"):
+        assert len(load_dataset([tmp_path / "a.csv", tmp_path / "b.csv"], "y", ["k"])) == 2

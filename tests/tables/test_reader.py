@@ -1,5 +1,6 @@
 import csv
 import gzip
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labagent.errors import InputError
-from labagent.tables import files
+from labagent.tables import cells, delimited, reader
 from labagent.tables.reader import read_table
 
 CLEAN = "code,mode,v_dd,y\n10,fast,0.9,-1250.5\n255,slow,1.125,3\n"
@@ -30,6 +31,7 @@ def read(tmp_path):
 SAVED_AS = {
     "clean": CLEAN,
     "notepad": "\ufeff" + CLEAN.replace("\n", "\r\n").rstrip(),
+    "excel's unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "old mac": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": "sep=;\n" + EUROPEAN,
@@ -86,7 +88,49 @@ def test_a_workbook_is_searched_for_the_one_sheet_with_the_columns(tmp_path):
         read_table(tmp_path / "t.xlsx", list(EXPECTED))
 
 
-@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "-", "#DIV/0!", "inf", "9.9E37", "-9.91e+37", "OVLD"])
+def test_a_cell_merged_down_a_column_holds_for_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ([None, "die", "y"], [None, None, "mV"], [None, 7, 1], [None, None, 2], [None, None, 3], [None, 8, 4]):
+        book.active.append(row)
+    book.active.merge_cells("B1:B2")
+    book.active.merge_cells("B3:B5")
+    book.save(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx", ["die", "y"], labels=["die"])
+    assert table.to_dict("list") == {"die": ["7", "7", "7", "8"], "y": [1, 2, 3, 4]}
+
+
+def test_an_opendocument_spreadsheet(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    rows = (f"<table:table-row>{''.join(map(cell, line.split(',')))}</table:table-row>" for line in CLEAN.split())
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest/>")
+        file.writestr("content.xml", f'<table:table table:name="data">{"".join(rows)}</table:table>')
+    assert read_table(tmp_path / "t.ods", list(EXPECTED)).to_dict("list") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("values", "is_reading", "missing"),
+    [
+        ([20.5, 180, 75, -999, 9999], True, [-999, 9999]),
+        ([3, 5000, 40, -999.9], True, [-999.9]),
+        ([0.2, 3.5, 1.1, -1, 65535], True, [-1, 65535]),
+        ([-40, 25, 125, -9999], False, [-9999]),
+        ([*range(300), 9999], False, [9999]),
+        ([200, 640, 980, 999], True, []),
+        ([-2500, -999, 40, 99999, 250_000], True, []),
+        ([-1, 0, 4, 9], True, []),
+        ([-1, 1, 2, 4, 65535], False, []),
+    ],
+)
+def test_a_placeholder_is_missing_unless_it_could_be_meant(read, values, is_reading, missing):
+    column = read("y\n" + "\n".join(map(str, values)), ["y"], readings=["y"] * is_reading)["y"]
+    assert np.array(values)[column.isna()].tolist() == missing
+
+
+@pytest.mark.parametrize(
+    "cell", ["-999", "FAIL", "", "NaN", "n/a", "-", "#DIV/0!", "inf", "9.9E37", "-9.91e+37", "OVLD"]
+)
 def test_missing_and_overloaded_readings_are_nan(read, cell):
     assert read(CLEAN.replace("-1250.5", cell))["y"].isna().tolist() == [True, False]
 
@@ -106,7 +150,7 @@ def test_missing_and_overloaded_readings_are_nan(read, cell):
         ("Title\na,yy\n1,2\n", r"line 2 has no column 'y'; did you mean 'yy'"),
         ("a,y\n", "has no rows"),
         ("", "is empty"),
-        ("a,y\n1,2\n".encode("utf-16"), "is not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1", "is not text"),
         ("a,y\né,2\n".encode("cp1252"), "line 2, column 'a': .* is not UTF-8"),
     ],
 )
@@ -115,7 +159,7 @@ def test_what_is_ambiguous_or_wrong_is_named(read, content, message):
         read(content, ["a", "y"], numbers=["y"])
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv.gz", "t.xls"])
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv.gz", "t.xls", "t.ods"])
 def test_a_file_that_is_not_what_its_name_says(read, name):
     with pytest.raises(InputError, match=name):
         read(CLEAN, name=name)
@@ -146,9 +190,9 @@ def test_the_closest_spelling_wins_and_optional_columns_may_be_absent(read):
     assert table.to_dict("list") == {"t": [2], "T": [1], "y": [4]}
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_ROWS", 1), ("MAX_BYTES", 10)])
-def test_limits(read, monkeypatch, limit, value):
-    monkeypatch.setattr(files, limit, value)
+@pytest.mark.parametrize(("module", "limit", "value"), [(cells, "MAX_ROWS", 1), (reader, "MAX_BYTES", 10)])
+def test_limits(read, monkeypatch, module, limit, value):
+    monkeypatch.setattr(module, limit, value)
     with pytest.raises(InputError, match=f"a table may have {value} "):
         read(CLEAN)
 
@@ -164,7 +208,7 @@ def test_numbers_and_lines_are_exact_wherever_blocks_end(tmp_path_factory, rows,
     with path.open("w", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([("note", "y"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "BLOCK", block)
+        patch.setattr(delimited, "BLOCK", block)
         table = read_table(path, ["y"])
     assert table["y"].tolist() == [number for _, number in rows]
     assert list(table.index) == list(1 + np.cumsum([1 + note.count("\n") for note, _ in rows]))
