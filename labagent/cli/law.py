@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from labagent.cli import learning
+from labagent.cli.program import new_app
 from labagent.errors import InputError
 
 if TYPE_CHECKING:
     from labagent.law.findings import Training
     from labagent.space import Setting
 
-app = typer.Typer(help="Train, apply and export tuning laws.", no_args_is_help=True, rich_markup_mode=None)
+app = new_app("Train, apply and export tuning laws.")
 
 LawPath = Annotated[Path, typer.Argument(metavar="LAW", help="A file from `labagent law train`.")]
 Part = Annotated[str | None, typer.Option(metavar="ID", help="A part that it was trained on; by default, all parts.")]
@@ -130,17 +131,16 @@ def _report_folder(out: Path) -> Path:
 
 
 def _check_destination(out: Path) -> None:
-    """Before the minutes of training. Only a sound law is ever replaced, so a slip cannot cost a data file."""
-    from labagent.law import Law
+    """Before the training, which would be lost."""
+    from labagent.law.file import check_replaceable
 
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        if out.exists() and (out.is_dir() or out.stat().st_size):
-            Law.load(out)
+        check_replaceable(out)
         if _report_folder(out).is_file():
-            raise InputError(f"{_report_folder(out)} is a file, where the report's folder would go")
+            raise InputError(f"{_report_folder(out)} is a file, where the report's folder would go; remove it")
     except (InputError, OSError) as error:
-        raise InputError(f"--out: {error}. It is left as it is: choose another name, or remove it") from None
+        raise InputError(f"--out: {error}") from None
 
 
 def _refuse_limits(sources: list[Path]) -> None:

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,9 +13,12 @@ from labagent.knob import Floats, Knob
 from labagent.law.policy import Menu
 from labagent.space import Space
 from labagent.surrogates.base import Flattening, Indices, Surrogate
+from labagent.surrogates.shared import SharedNetwork
 
 Known = NDArray[np.bool_]
 """For each condition, whether the law is told it."""
+Fence = Callable[[Floats, Indices], NDArray[np.bool_]]
+"""Which of some points, each on its part, a law must keep away from. They count as the worst reading."""
 ROWS_AT_ONCE = 200_000
 
 
@@ -54,6 +58,13 @@ class Arena:
     space: Space
     menu: Menu
     conditions: dict[str, Knob]
+    fences: Sequence[Fence] = ()
+
+    def sketch(self, rng: np.random.Generator) -> Self:
+        """With one random member of an ensemble: several times as quick to ask, and right on average."""
+        if not isinstance(network := self.surrogate, SharedNetwork):
+            return self
+        return replace(self, surrogate=replace(network, members=[network.members[rng.integers(len(network.members))]]))
 
     def cases(self, rng: np.random.Generator, count: int) -> Floats:
         """Random conditions. Many lie on an end of their range or on a listed level, as users' cases do."""
@@ -84,7 +95,10 @@ class Arena:
         points = np.empty((*parts.shape, len(self.space) + len(self.conditions)))
         points[..., : len(self.space)] = self.menu.points(flat[firsts])[:, None, None]
         points[..., len(self.space) :] = scenes.conditions[cases[firsts]]
-        merits = self.surrogate.predict(points.reshape(parts.size, -1), parts.ravel())
+        places = points.reshape(parts.size, -1), parts.ravel()
+        merits = self.surrogate.predict(*places)
+        for fence in self.fences:
+            merits = np.where(fence(*places), self.flattening.floor, merits)
         return merits.reshape(parts.shape)[copies.reshape(choices.shape[:2])]
 
     def earnings(self, scenes: Scenes, choices: Indices) -> Floats:

@@ -14,7 +14,8 @@ from labagent.space import Setting
 from labagent.surrogates.base import Indices, Progress
 
 MONTE_CARLO_SAMPLES = 10_000
-CASES, MAP_SIDE, SCENES = 40, 21, 16
+CASES, SCENES = 24, 16
+MAP_SIDE, MOST_MAPPED_LEVELS = 13, 21
 FIXED_TRIES = 200_000
 
 
@@ -55,9 +56,8 @@ class Assessor:
         cases, contests = self.arena.cases(self.rng, count), list[Contest]()
         for subject in (distinct := dict.fromkeys(self.subjects)):
             progress(f"Judging the law for {subject.name}", len(contests) / len(distinct))
-            own = cases[: max(count // len(subject.parts), 8)]
-            self._fixed[subject] = self._best_on_average(subject, own)
-            contests.append(Contest(subject.name, *(float(each.mean()) for each in self._results(subject, own))))
+            self._fixed[subject] = self._best_on_average(subject, cases)
+            contests.append(Contest(subject.name, *(float(each.mean()) for each in self._results(subject, cases))))
         return contests
 
     def _margins(self, spec: float | None) -> list[Margin]:
@@ -77,7 +77,9 @@ class Assessor:
         subject, axes = self.subjects[self.subjects[-1].parts[0]], np.flatnonzero(self._known)[-2:]
         names, conditions = list(self.law.conditions), list(self.law.conditions.values())
         side = max(round(MAP_SIDE * min(self.effort, 1) ** 0.7), 3)
-        spans = [span_of(each, side if axis in axes else 3)[:MAP_SIDE] for axis, each in enumerate(conditions)]
+        spans = [
+            span_of(each, side if axis in axes else 3)[:MOST_MAPPED_LEVELS] for axis, each in enumerate(conditions)
+        ]
         middle = np.array([span[len(span) // 2] for span in spans])
         grids = np.meshgrid(*(spans[axis] for axis in axes))
         cases, shape = np.tile(middle, (grids[0].size, 1)), np.atleast_2d(grids[0]).shape

@@ -16,6 +16,7 @@ from labagent.law.law import Law
 from labagent.law.policy import Sensor
 from labagent.schema import within
 from labagent.space import Setting
+from labagent.tables.header import NoSuchColumn, match_names
 
 MOST_STEPS, USUAL_ROWS, MAX_ROWS = 21, 15_000, 2_000_000
 log = logging.getLogger(__name__)
@@ -27,19 +28,20 @@ def parse_case(law: Law, pairs: Sequence[str], unknown: Sequence[str]) -> Settin
         name, equals, text = map(str.strip, pair.partition("="))
         if not equals:
             raise InputError(f"'{pair}' should be NAME=VALUE, with a point for decimals; a table goes after --cases")
+        name = _condition(law, name)
         if name in case:
             raise InputError(f"'{name}' is given twice")
-        case[name] = _value(sensors[name], text) if name in sensors else text
-    if missing := [name for name in _known(law, unknown) if name not in case]:
+        case[name] = _value(sensors[name], text)
+    known = _known(law, unknown)
+    if missing := [name for name in known if name not in case]:
         log.info("not given, and so held to their worst case: %s", ", ".join(missing))
-    return {name: value for name, value in case.items() if name not in unknown}
+    return {name: value for name, value in case.items() if name in known or name in law.file.unknown}
 
 
 def answer_table(
     law: Law, path: Path, part: str | None, across: Across | None, unknown: Sequence[str], out: TextIO
 ) -> None:
     """Each row may name its part. Nothing is written unless every row has an answer."""
-    from labagent.tables.header import NoSuchColumn
     from labagent.tables.reader import read_table
 
     law.subject(part, across)
@@ -84,9 +86,17 @@ def lookup_table(
 
 
 def _known(law: Law, unknown: Sequence[str]) -> list[str]:
-    for name in set(unknown) - law.conditions.keys():
-        raise InputError(f"--unknown: '{name}' is not a condition; {suggest(name, law.conditions)}")
-    return [name for name in law.known if name not in unknown]
+    with within("--unknown"):
+        left_out = {_condition(law, name) for name in unknown}
+    return [name for name in law.known if name not in left_out]
+
+
+def _condition(law: Law, written: str) -> str:
+    """As the law spells it. Names are as free as in a table's header."""
+    names = list(law.conditions)
+    if len(found := match_names(names, [written]).get(written, [])) != 1:
+        raise InputError(f"'{written}' is not a condition of the law; {suggest(written, names)}")
+    return names[found[0]]
 
 
 def _value(sensor: Sensor, written: Value) -> Value:

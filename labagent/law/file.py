@@ -136,9 +136,19 @@ def _chained(layers: list[Matrix], inputs: int, outputs: int) -> bool:
     return [inputs, *(layer.columns for layer in layers)] == [*(layer.rows - 1 for layer in layers), outputs]
 
 
+def check_replaceable(path: Path) -> None:
+    """Only a sound law is ever replaced, so a slip cannot cost a data file, nor a law that might be mended."""
+    try:
+        if path.exists() and (path.is_dir() or path.stat().st_size):
+            read_law(path)
+    except InputError as error:
+        raise InputError(f"{error}. It is left as it is: choose another name, or remove it") from None
+
+
 def write_law(path: Path, law: LawFile) -> None:
     content = {"format": FORMAT, "version": VERSION} | law.model_dump(mode="json", exclude_defaults=True)
     try:
+        check_replaceable(path)
         write_whole(path, gzip.compress(json.dumps(content).encode(), mtime=0))
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None

@@ -4,14 +4,15 @@ A table has no rules, and a surrogate happily predicts across its gaps.
 """
 
 import logging
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labagent.knob import Floats
+from labagent.law.arena import Fence
 from labagent.law.policy import MAX_SCORED_LEVELS, Menu
-from labagent.surrogates.base import Indices, Surrogate
+from labagent.surrogates.base import Indices
 from labagent.surrogates.rows import Rows
 
 BINS = 12  # along a knob with many levels
@@ -21,39 +22,25 @@ NO_ACCIDENT = 12  # rows that chance would have put where there are none
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Fenced:
-    """A surrogate that predicts the worst reading for a setting in a gap."""
-
-    surrogate: Surrogate
-    menu: Menu
-    floor: float
-    never_together: NDArray[np.bool_]
-    """For each pair of `_flags`."""
-    measured: NDArray[np.int64] | None
-    """The keys of the only settings to trust, if the table lists all that can be run."""
-
-    def predict(self, points: Floats, parts: Indices) -> Floats:
-        choices = self.menu.nearest(points)
-        if self.measured is not None:
-            in_gap = ~np.isin(self.menu.keys(choices), self.measured)
-        else:
-            flags = _flags(self.menu, choices)
-            in_gap = (flags @ self.never_together.astype(np.float32) * flags).sum(axis=1) > 0
-        return np.where(in_gap, self.floor, self.surrogate.predict(points, parts))
-
-
-def fenced(surrogate: Surrogate, menu: Menu, rows: Rows) -> Surrogate:
-    """The surrogate itself, unless the data has gaps."""
+def gap_fences(menu: Menu, rows: Rows) -> list[Fence]:
+    """None, unless the data has gaps."""
     never_together, measured = _never_together(menu, rows), _enumerated(menu, rows)
     if measured is not None and (never_together.any() or 0.5 < len(measured) / menu.size < 1):
         log.info("the data lists %s of the knobs' combinations; the law keeps to those", f"{len(measured):,}")
-    elif never_together.any():
+        return [partial(_is_unlisted, menu, measured)]
+    if never_together.any():
         log.info("some values of the knobs were never measured together; the law avoids those pairs")
-        measured = None
-    else:
-        return surrogate
-    return Fenced(surrogate, menu, float(rows.merit.min()), never_together, measured)
+        return [partial(_has_pair, menu, never_together.astype(np.float32))]
+    return []
+
+
+def _is_unlisted(menu: Menu, keys: NDArray[np.int64], points: Floats, parts: Indices) -> NDArray[np.bool_]:
+    return ~np.isin(menu.keys(menu.nearest(points)), keys)
+
+
+def _has_pair(menu: Menu, pairs: NDArray[np.float32], points: Floats, parts: Indices) -> NDArray[np.bool_]:
+    flags = _flags(menu, menu.nearest(points))
+    return np.asarray((flags @ pairs * flags).sum(axis=1) > 0)
 
 
 def _never_together(menu: Menu, rows: Rows) -> NDArray[np.bool_]:

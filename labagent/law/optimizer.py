@@ -39,6 +39,7 @@ class LawOptimizer(Optimizer[LawOptions]):
     """
 
     Options = LawOptions
+    least_search_runs = OPENING_RUNS
 
     def __init__(self, options: LawOptions, problem: Problem, baseline: Baseline) -> None:
         super().__init__(options, problem, baseline)

@@ -1,14 +1,18 @@
-"""Training one policy by reinforcement learning, with the surrogate as its reward.
+"""Training a policy by reinforcement learning, with the surrogate as its reward.
 
 REINFORCE samples settings for ever new cases, with each case's samples as their own baseline. A policy gradient
 climbs only the nearest hill, so the policy also imitates what a search found for a few cases, and earns a bonus
 for entropy. Both fade to nothing as the training goes on.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from labagent.knob import Floats
-from labagent.law.arena import Arena, Known, Subject
+from labagent.law.arena import Arena, Known, Scenes, Subject
+from labagent.law.effort import Effort
 from labagent.law.file import Answer, Matrix
 from labagent.law.policy import Menu, Sensor
 from labagent.law.search import best_worst_case, evolve
@@ -17,38 +21,68 @@ from labagent.surrogates.network import Network, Singles, Soap, Tape, schedule
 
 HIDDEN = (64, 64)
 RATE, DECAY = 0.02, 0.02
-STEPS, IMITATION_STEPS = 800, 100
-SEARCHED_CASES, SEARCH_TRIES = 192, 1500
-SAMPLES, TRIES_PER_STEP = 12, 6000
+STEPS, IMITATION_STEPS = 800, 30
+SEARCHED_CASES, SEARCH_TRIES = 320, 800
+SAMPLES, TRIES_PER_STEP = 12, 3000
 MIN_CASES_PER_STEP, MAX_CASES_PER_STEP = 12, 160
-MAX_PARTS, MAX_SCENES, HARDEST = 12, 16, 6
+MAX_PARTS, MAX_SCENES, HARDEST = 12, 16, 3
 IMITATION, ENTROPY_BONUS = 0.03, 0.02  # at first, against rewards on the flattened scale
 WORST_SETBACK = 0.5
 FIRST_SPREAD, LAST_SPREAD = 0.06, 0.015  # of the samples along a placed knob
 POSITION_WEIGHT = 10  # a position spans 1, where scores span about 10
 
 
-def answer_for(
-    arena: Arena, subject: Subject, known: Known, known_good: Indices, effort: float, rng: np.random.Generator
-) -> Answer:
-    """`known_good` are legal choices for the searches to start from."""
-    fixed = best_worst_case(arena, subject, effort, rng, known_good)
-    layers = (
-        Learner(arena, subject, known, rng).train(np.vstack([known_good, fixed]), effort).layers if known.any() else []
-    )
-    return Answer(policy=list(map(Matrix.of, layers)), fixed=fixed.tolist())
+@dataclass(frozen=True)
+class Course:
+    """What the training of all of a law's policies has in common."""
+
+    arena: Arena
+    known: Known
+    good: Indices
+    """Legal choices for the searches to start from."""
+    effort: Effort
+    seed: int
+
+    def answers(self, subjects: Sequence[Subject], start: Answer | None) -> dict[Subject, Answer]:
+        """For one subject, or for several single parts. Their policy begins as that of `start`, if given."""
+        rng = np.random.default_rng([self.seed, subjects[0].worst, *subjects[0].parts, len(subjects[0].parts)])
+        fixed = [best_worst_case(self.arena, subject, self.effort.search, rng, self.good) for subject in subjects]
+        policies: list[list[Singles]] = [[] for _ in subjects]
+        if self.known.any():
+            learner = Learner(self.arena, subjects, self.known, rng)
+            if start:
+                learner.begin_as([layer.array() for layer in start.policy])
+            effort = self.effort.search if start else self.effort.parts
+            learner.train(np.vstack([self.good, *fixed[: len(self.good)]]), effort)
+            policies = list(map(learner.layers_for, range(len(subjects))))
+        return {
+            subject: Answer(policy=list(map(Matrix.of, layers)), fixed=choice.tolist())
+            for subject, layers, choice in zip(subjects, policies, fixed, strict=True)
+        }
 
 
 class Learner:
-    """It is told the `known` conditions, and learns to do without some of them too."""
+    """It is told the `known` conditions, and learns to do without some of them too.
 
-    def __init__(self, arena: Arena, subject: Subject, known: Known, rng: np.random.Generator) -> None:
-        self.arena, self.subject, self.known, self.rng = arena, subject, known, rng
+    Parts are much alike, so several may share a network, which has a further input for each.
+    """
+
+    def __init__(self, arena: Arena, subjects: Sequence[Subject], known: Known, rng: np.random.Generator) -> None:
+        self.arena, self.subjects, self.known, self.rng = arena, subjects, known, rng
         self._sensors = [Sensor(name, condition) for name, condition in arena.conditions.items()]
-        widths = [sum(sensor.width for sensor in self._sensors), *HIDDEN, arena.menu.width]
-        self.policy = Network.random(widths, rng, smooth=False)
+        self._width = sum(sensor.width for sensor in self._sensors)
+        self.policy = Network.random([self._width + len(subjects), *HIDDEN, arena.menu.width], rng, smooth=False)
 
-    def train(self, known_good: Indices, effort: float) -> Network:
+    def begin_as(self, layers: list[Singles]) -> None:
+        first, *rest = layers
+        self.policy.layers = [np.insert(first, [self._width] * len(self.subjects), 0, axis=0), *rest]
+
+    def layers_for(self, subject: int) -> list[Singles]:
+        """The policy of that subject alone: its input becomes part of the bias."""
+        first, *rest = self.policy.layers
+        return [np.vstack([first[: self._width], first[-1] + first[self._width + subject]]), *rest]
+
+    def train(self, known_good: Indices, effort: float) -> None:
         inputs, wanted = self._lessons(known_good, effort)
         optimizers, steps = list(map(Soap, self.policy.layers)), max(round(STEPS * effort), 50)
         for step in range(-IMITATION_STEPS, steps):
@@ -61,7 +95,6 @@ class Learner:
             rate = RATE * schedule(step + IMITATION_STEPS, steps + IMITATION_STEPS)
             for optimizer, *gradients in zip(optimizers, *terms, strict=True):
                 optimizer.descend(np.sum(gradients, axis=0), rate, DECAY)
-        return self.policy
 
     def _lessons(self, known_good: Indices, effort: float) -> tuple[Singles, Singles]:
         """The inputs of some cases, and the chances and positions that would give a search's choices."""
@@ -78,11 +111,10 @@ class Learner:
         return inputs, wanted
 
     def _search(self, known: Known, count: int, known_good: Indices) -> tuple[Singles, Indices]:
-        cases = self.arena.cases(self.rng, count)
-        scenes = self.arena.scenes(self._some_parts(), cases, known, self.rng, MAX_SCENES)
+        inputs, scenes = self._draw(count, known)
         scenes = self.arena.hardest(scenes, np.tile(known_good[-6:], (count, 1, 1)), 2 * HARDEST)
         tries = round(SEARCH_TRIES / scenes.per_case**0.5)
-        return self._inputs(cases, known), evolve(self.arena, scenes, tries, self.rng, known_good)
+        return inputs, evolve(self.arena, scenes, tries, self.rng, known_good)
 
     def _imitation_gradient(self, inputs: Singles, wanted: Singles, weight: float) -> list[Singles]:
         tape: Tape = []
@@ -93,13 +125,12 @@ class Learner:
         return self.policy.backward(tape, error)[0]
 
     def _policy_gradient(self, known: Known, remaining: float) -> list[Singles]:
-        arena, menu = self.arena, self.arena.menu
-        cases = arena.cases(self.rng, MAX_CASES_PER_STEP)
-        scenes = arena.scenes(self._some_parts(), cases, known, self.rng, MAX_SCENES)
+        arena, menu = self.arena.sketch(self.rng), self.arena.menu
+        inputs, scenes = self._draw(MAX_CASES_PER_STEP, known)
         groups, each = scenes.parts.shape[1:]
         count = max(TRIES_PER_STEP // (groups * (SAMPLES * min(each, HARDEST) + 2 * each)), MIN_CASES_PER_STEP)
         tape: Tape = []
-        outputs = self.policy(self._inputs(cases[:count], known), tape)
+        outputs = self.policy(inputs[:count], tape)
         chances = _chances(menu, outputs)
         choices, noise = self._sample(chances, LAST_SPREAD + (FIRST_SPREAD - LAST_SPREAD) * remaining)
         advantages = self._advantages(arena.earnings(arena.hardest(scenes[:count], choices[:, :2], HARDEST), choices))
@@ -129,16 +160,21 @@ class Learner:
         choices[..., menu.placed] = menu.place(chances[:, None, menu.positions] + spread * noise)
         return choices, noise
 
-    def _inputs(self, cases: Floats, known: Known) -> Singles:
-        return np.hstack(
-            [sensor.read_units(*each) for sensor, *each in zip(self._sensors, cases.T, known, strict=True)]
-        )
+    def _draw(self, count: int, known: Known) -> tuple[Singles, Scenes]:
+        """Random cases, each for one of the subjects: what the policy is told of them, and what may lie behind."""
+        cases, whose = self.arena.cases(self.rng, count), self.rng.integers(len(self.subjects), size=count)
+        scenes = self.arena.scenes(self._some_parts(self.subjects[0]), cases, known, self.rng, MAX_SCENES)
+        if len(self.subjects) > 1:
+            parts = np.array([subject.parts for subject in self.subjects])[whose, None]
+            scenes = Scenes(scenes.conditions, np.broadcast_to(parts, scenes.parts.shape))
+        readings = [sensor.read_units(*each) for sensor, *each in zip(self._sensors, cases.T, known, strict=True)]
+        return np.hstack([*readings, whose[:, None] == np.arange(len(self.subjects))]), scenes
 
-    def _some_parts(self) -> Subject:
+    def _some_parts(self, subject: Subject) -> Subject:
         """A mean may be taken over a sample of the parts; the worst may not."""
-        if self.subject.worst or len(self.subject.parts) <= MAX_PARTS:
-            return self.subject
-        return Subject(self.subject.name, tuple(self.rng.choice(self.subject.parts, MAX_PARTS, replace=False)))
+        if subject.worst or len(subject.parts) <= MAX_PARTS:
+            return subject
+        return Subject(subject.name, tuple(self.rng.choice(subject.parts, MAX_PARTS, replace=False)))
 
     def _fewer(self) -> Known:
         """Some of the known conditions, but neither none nor all."""

@@ -1,6 +1,5 @@
 """Fitting the shared network so that it is right where settings are chosen: at the peak."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +11,13 @@ from labagent.surrogates.rows import Rows
 from labagent.surrogates.shared import FREE_TRAITS, Inputs, SharedNetwork
 
 RATE = 0.03
-DECAYS = (0.02, 0.2)
+STRONG_DECAY, WEAK_DECAY = 0.15, 0.02
 TRAIT_PRIOR = 0.1
 FREE_TRAIT_COST = 3  # a shift is the likelier explanation, and the one that carries over to a new part
 OUTLIER = 4  # mean absolute errors, beyond which a reading pulls no harder
 MANY_ROWS = 30_000
-TRIAL_ROWS, TRIAL_STEPS = 100_000, 1_000
-MAX_STEPS = 12_000
+TRIAL_ROWS, TRIAL_STEPS = 100_000, 800
+MIN_STEPS, MAX_STEPS = 1_000, 12_000
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,16 @@ class Recipe:
 def fit_shared(rows: Rows, seed: int = 0, effort: float = 1.0, progress: Progress = quiet) -> SharedNetwork:
     """Short trials on held-out rows choose how much detail the data supports. Then all rows are fitted."""
     rng = np.random.default_rng(seed)
-    steps = max(round(effort * np.clip(len(rows) / 15, 800, MAX_STEPS)), 100)
+    steps = max(round(effort * np.clip(len(rows) / 15, MIN_STEPS, MAX_STEPS)), 100)
     train, test = rows.split(rng, TRIAL_ROWS)
-    trials: list[tuple[float, bool, float]] = []
-    for quirks, decay in itertools.product((False, True), DECAYS):
-        progress("Sizing the surrogate", 0.05 * len(trials))
+
+    def trial_error(quirks: bool, decay: float) -> float:
         trial = _fit(train, Recipe(quirks, decay, min(steps, TRIAL_STEPS)), rng, quiet)
-        trials.append((peak_error(trial, test, trial.flattening), quirks, decay))
-    error, quirks, decay = min(trials)
+        return peak_error(trial, test, trial.flattening)
+
+    progress("Sizing the surrogate", 0)
+    error, quirks = min((trial_error(quirks, STRONG_DECAY), quirks) for quirks in (False, True))
+    error, decay = min((error, STRONG_DECAY), (trial_error(quirks, WEAK_DECAY), WEAK_DECAY))
     members = max(round(effort * (2 if len(rows) > MANY_ROWS else 4)), 1)
     network = _fit(rows, Recipe(quirks, decay, steps, members), rng, progress)
     # With many rows the final fit is far better than the trials, and cannot have learned the noise by heart.
@@ -75,7 +76,7 @@ def _fit(rows: Rows, recipe: Recipe, rng: np.random.Generator, progress: Progres
             gradients, at_inputs = member.backward(tape, errors / batch)
             for optimizer, gradient in zip(own, gradients, strict=True):
                 optimizer.descend(gradient, rate, recipe.decay)
-            np.add.at(pull, rows.parts[drawn], at_inputs[:, : inputs.traits])
+            pull += (np.arange(len(traits))[:, None] == rows.parts[drawn]) @ at_inputs[:, : inputs.traits]
             pull += prior * traits * np.mean(errors**2)
         trait_optimizer.descend(pull, rate)
         traits -= traits.mean(axis=0)

@@ -122,6 +122,11 @@ def test_a_bad_case_is_refused(chip_law_path, pairs, message):
         labagent("law", "apply", chip_law_path, *pairs)
 
 
+def test_a_condition_may_be_spelt_as_freely_as_a_tables_header(chip_law, chip_law_path):
+    answer = labagent("law", "apply", chip_law_path, "C1=0.9", "c_2=-1", "c3=1", "--unknown", "C3")
+    assert json.loads(answer) == chip_law({"c1": 0.9, "c2": -1})
+
+
 def test_the_lookup_table_holds_the_laws_answers(chip_law, chip_law_path):
     rows = rows_of(labagent("law", "export", chip_law_path, "--format", "csv", "--part", 4, "--unknown", "c1,c2"))
     assert len(rows) == 21 * 21

@@ -91,6 +91,13 @@ def test_a_damaged_file_is_named_for_what_it_is(chip_law_path, tmp_path, damage,
         Law.load(path)
 
 
+def test_saving_never_replaces_a_damaged_law(chip_law, chip_law_path, tmp_path):
+    (path := tmp_path / "bad.law").write_bytes(damaged := chip_law_path.read_bytes()[:5000])
+    with pytest.raises(InputError, match=r"cut short.*left as it is"):
+        chip_law.save(path)
+    assert path.read_bytes() == damaged
+
+
 def test_a_file_past_the_limit_is_refused(chip_law_path, monkeypatch):
     monkeypatch.setattr(file, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="more than 1,000 bytes"):

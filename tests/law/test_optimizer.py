@@ -45,6 +45,11 @@ def test_it_starts_from_the_laws_answer_and_tunes_new_parts_in_eight_measurement
     assert np.mean(after) < min(0.3, np.mean(before) / 3)
 
 
+def test_a_budget_of_eight_runs_is_all_spent_on_the_search(problem):
+    runs = tune(Study(problem | {"budget": {"runs": 8}}), "new 1", 8)
+    assert [run.role for run in runs] == ["search"] * 8
+
+
 def test_with_more_budget_it_tunes_even_a_part_unlike_those_it_knows(problem):
     study = Study(problem)
     first = tune(study, "7", 45)[0].knobs

@@ -10,9 +10,11 @@ from labagent import InputError
 from labagent.knob import Condition, Knob
 from labagent.law.arena import Subject
 from labagent.law.domain import as_measured
+from labagent.law.failures import failure_fences
 from labagent.law.search import monte_carlo
 from labagent.law.training import Options, train_law
 from labagent.surrogates.kinds import KINDS
+from labagent.surrogates.rows import Rows
 from labagent.tables.dataset import Dataset
 
 
@@ -107,6 +109,25 @@ def test_it_keeps_away_from_combinations_that_a_table_never_holds(enumerated):
         Dataset(knobs, {}, inputs, target, "y", False, ["p"], np.zeros(len(inputs), int)), Options(effort=0.3)
     )
     assert law() == {"a": 9, "b": 3, "c": 4}
+
+
+def with_unread(data, is_unread):
+    return replace(data.select(~is_unread), unread=data.select(is_unread))
+
+
+def test_it_keeps_away_from_settings_that_gave_no_reading():
+    """More is better, but above 6 nothing works when it is hot."""
+    data = toy(lambda x, _: x.k)
+    law, _ = train_law(with_unread(data, ((data.inputs.k > 6) & (data.inputs.c > 0)).to_numpy()), Options(effort=0.2))
+    assert [law({"c": -0.6}), law({"c": 0.6}), law()] == [{"k": 10}, {"k": 6}, {"k": 6}]
+
+
+def test_readings_that_are_missing_by_chance_or_for_every_setting_fence_nothing_off():
+    data = toy(lambda x, _: x.k, 3000, "ab")
+    by_chance = np.random.default_rng(1).random(len(data)) < 0.3
+    for is_unread in (by_chance, (data.inputs.c > 0.5).to_numpy() & (data.part == 1)):
+        some = with_unread(data, is_unread)
+        assert failure_fences(some, Rows.of(some)) == []
 
 
 def test_the_same_seed_gives_the_same_law_in_any_number_of_processes():
