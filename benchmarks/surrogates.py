@@ -36,7 +36,7 @@ def tables(options):
         cells = [_against_best(data, law()) for law in (whole, partial)]
         best_seen = fifth.target.min() / data.target.min()
         print(f"| {name} | {len(data):,} | {' | '.join(cells)} | {best_seen:.3f} |", flush=True)
-    plan = Plan(protocol=replace(Protocol.quick(1), rows=options.rows, monte_carlo_trials=2), jobs=options.jobs)
+    plan = Plan(protocol=replace(Protocol.quick(1, 0), rows=options.rows, is_race=False), jobs=options.jobs)
     scores = {name: {score.model: score for score in compare(data, plan).ranking} for name, data in datasets.items()}
     print("\nPick score (test R²):\n\n| Model | " + " | ".join(scores) + " |\n" + "|---" * (len(scores) + 1) + "|")
     for model in KINDS:

@@ -1,5 +1,6 @@
 """The command that compares surrogate models."""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -19,6 +20,7 @@ _COLUMNS = {
     "monte_carlo_best": "MC best",
     "fit_seconds": "fit s",
     "predict_microseconds": "us/row",
+    "folds": "folds",
 }
 
 
@@ -37,7 +39,9 @@ def surrogates(
     trials: Annotated[int, typer.Option(min=1, metavar="N", help="Fits that each search may cost.")] = 20,
     full: Annotated[bool, typer.Option("--full", help="The thesis's protocol, on all rows. It takes hours.")] = False,
     rows: Annotated[int | None, typer.Option(min=20, metavar="N", help="The most rows to fit for each part.")] = None,
-    folds: Annotated[int | None, typer.Option(min=2, metavar="N", help="By default 3, or 5 with --full.")] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, metavar="N", help="Test every model on so many; by default, the best on 3.")
+    ] = None,
     jobs: learning.Jobs = None,
     seed: learning.Seed = 0,
 ) -> None:
@@ -54,8 +58,9 @@ def surrogates(
     dataset = load_dataset(data, target, learning.names(knobs), learning.names(conditions), part, minimize)
     with within("--out"):
         prepare_folder(out)
-    protocol = Protocol() if full else Protocol.quick(len(dataset.parts))
-    protocol = replace(protocol, rows=rows or protocol.rows, folds=folds or protocol.folds)
+    protocol = Protocol() if full else Protocol.quick(len(dataset.parts), len(dataset))
+    protocol = replace(protocol, rows=rows or protocol.rows)
+    protocol = replace(protocol, folds=folds, is_race=False) if folds else protocol
     plan = Plan(learning.names(models) or list(KINDS), protocol, tune, trials, jobs, seed)
     comparison = compare(dataset, plan, learning.progress_lines())
     save_comparison(comparison, out)
@@ -74,7 +79,7 @@ def _summary(comparison: "Comparison") -> str:
                 [["model", *_COLUMNS.values()], *(["-" if cell == "nan" else cell for cell in row] for row in rows)]
             ),
             "",
-            comparison.protocol,
+            textwrap.fill(comparison.protocol, 110),
             f"The best reading in the data is {best.data_best:.4g}, averaged over the parts like the table.",
             *(
                 f"Part {name} is unlike the rest, and is left out of the table: {why}."

@@ -1,6 +1,6 @@
 """Comparing the kinds of surrogate on a data set, in parallel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,10 +17,10 @@ from labagent.surrogates.rows import MIN_ROWS, Rows
 from labagent.surrogates.shared_fit import fit_shared
 from labagent.surrogates.tuning import Method, tune
 from labagent.surrogates.unlike import MIN_PARTS, unlike_parts
-from labagent.surrogates.validation import Protocol, Validation, averaged
+from labagent.surrogates.validation import Protocol, Validation, over_folds, over_parts
 from labagent.tables.dataset import Dataset
 
-ALL_PARTS = "mean"
+DOUBT = 2.0  # over the root of the rows tested: how far behind a pick score may be by chance
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Plan:
 def compare(data: Dataset, plan: Plan | None = None, progress: Progress = quiet) -> Comparison:
     plan = plan or Plan()
     hyperparameters = {model: dict(kind_of(model).defaults) for model in plan.models}
-    protocol, everything = plan.protocol or Protocol.quick(len(data.parts)), Rows.of(data)
+    protocol, everything = plan.protocol or Protocol.quick(len(data.parts), len(data)), Rows.of(data)
     chosen, folds = _deal(everything, data.parts, protocol, np.random.default_rng(plan.seed))
     rows, unlike = everything.take(chosen), {}
     if len(data.parts) >= MIN_PARTS:
@@ -49,38 +49,55 @@ def compare(data: Dataset, plan: Plan | None = None, progress: Progress = quiet)
         hyperparameters |= _tuned(rows, folds, first, plan, protocol, stage(progress, 0, 0.5))
     bests = np.array([everything.merit[data.part == part].max() for part in range(len(data.parts))])
     whole = Validation(SHARED, {}, rows, folds, data.parts, bests, -1 if data.minimize else 1, protocol, plan.seed)
-    outcomes = in_parallel(
-        "Validated", _tasks(whole, hyperparameters), plan.jobs, stage(progress, 0.5 * bool(plan.tune), 1)
-    )
-    results = [result for outcome in outcomes.values() for result in outcome]
-    results.sort(key=lambda result: list(hyperparameters).index(result[0].model))
-    scores = [score for score, _ in results]
-    sound = [[s for s in scores if s.model == model and s.part not in unlike] for model in hyperparameters]
-    ranking = [averaged(own_scores, ALL_PARTS) for own_scores in sound]
+    scores, details = _race(whole, hyperparameters, unlike, plan.jobs, stage(progress, 0.5 * bool(plan.tune), 1))
     return Comparison(
         target=data.target_name,
         minimize=data.minimize,
         parts=data.parts,
         rows=len(data),
         protocol=protocol.describe(int((folds >= 0).sum()), len(data)),
-        ranking=sorted(ranking, key=lambda score: (-score.pick_score, score.peak_rmse)),
+        ranking=over_parts(score for score in scores if score.part not in unlike),
         scores=scores,
-        details=[detail for _, detail in results],
+        details=details,
         noise_levels=protocol.noise_levels,
         unlike=unlike,
         hyperparameters=hyperparameters,
     )
 
 
-def _tasks(whole: Validation, models: dict[str, Setting]) -> dict[str, Callable[[], list[tuple[Score, Detail]]]]:
+def _race(
+    whole: Validation, models: dict[str, Setting], unlike: Collection[str], jobs: int | None, progress: Progress
+) -> tuple[list[Score], list[Detail]]:
+    """Fold by fold. In a race, a model drops out if its picks lose over twice the leader's, until one is left."""
+    results, left, count = list[tuple[Score, Detail | None]](), models, whole.protocol.folds
+    for fold in range(count):
+        own_stage = stage(progress, fold / count, (fold + 1) / count)
+        for outcome in in_parallel(
+            f"Validated fold {fold + 1} of", _tasks(whole, left, fold), jobs, own_stage
+        ).values():
+            results += outcome
+        results.sort(key=lambda result: list(models).index(result[0].model))
+        scores = over_folds(score for score, _ in results)
+        if whole.protocol.is_race and len(models) > 1:
+            ranking = over_parts(score for score in scores if score.model in left and score.part not in unlike)
+            bar = 1 - 2 * (1 - ranking[0].pick_score) - DOUBT / np.sqrt((whole.folds <= fold).sum())
+            left = {score.model: models[score.model] for score in ranking if score.pick_score >= bar}
+            if len(left) == 1:
+                break
+    return scores, [detail for _, detail in results if detail]
+
+
+def _tasks(
+    whole: Validation, models: dict[str, Setting], fold: int
+) -> dict[str, Callable[[], list[tuple[Score, Detail | None]]]]:
     """The shared network takes all parts at once. It is the longest task, so it goes first."""
-    tasks = {SHARED: whole.run} if SHARED in models else {}
+    validations = {SHARED: whole} if SHARED in models else {}
     for part, name in enumerate(whole.names):
         own = replace(whole, rows=whole.rows.on_part(part), folds=whole.folds[whole.rows.parts == part])
         for model, hyperparameters in models.items():
             if model != SHARED:
-                tasks[f"{model} on part {name}"] = replace(own, model=model, hyperparameters=hyperparameters).run
-    return dict(tasks)
+                validations[f"{model} on part {name}"] = replace(own, model=model, hyperparameters=hyperparameters)
+    return {name: partial(validation.run, fold) for name, validation in validations.items()}
 
 
 def _deal(rows: Rows, names: list[str], protocol: Protocol, rng: np.random.Generator) -> tuple[Indices, Indices]:

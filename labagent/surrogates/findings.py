@@ -32,6 +32,8 @@ class Score:
     monte_carlo_best: float
     """The best prediction in all Monte Carlo trials: the maximum, or the minimum of a minimised target."""
     data_best: float
+    folds: int = 1
+    """How many it was tested on."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Comparison:
     parts: list[str]
     rows: int
     protocol: str
-    """A sentence on the rows, folds and trials used."""
+    """A few sentences on the rows, folds and trials used."""
     ranking: list[Score]
     """Each model averaged over the parts that are not unlike the rest. The first is recommended."""
     scores: list[Score]

@@ -19,6 +19,7 @@ from labagent.surrogates.peak import GlobalPlusPeak, PeakWeighted
 
 SHARED = "shared"
 FULL_EPOCHS = 500
+QUICK_THINNING = 3
 PYRAMID_WIDTH = 256
 TUNED_ON_ROWS = 80_000
 UNLIMITED_LEAVES, UNLIMITED_DEPTH = 101, 46
@@ -33,6 +34,7 @@ class Job:
     inputs: int
     seed: int
     epochs: int = FULL_EPOCHS
+    """Fewer make a quick job, in which forests are thinned too."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def _tree(job: Job, min_leaf: int, leaves: int, depth: int) -> Any:
 
 def _forest_of(estimator: Any) -> Callable[..., Any]:
     return lambda job, trees, min_leaf, samples, depth: estimator(
-        trees,
+        trees if job.epochs >= FULL_EPOCHS else trees // QUICK_THINNING,
         min_samples_leaf=_leaf(job, min_leaf),
         bootstrap=True,
         max_samples=max(round(samples * job.rows), 1),

@@ -41,6 +41,15 @@ def test_every_kind_is_scored_in_the_targets_own_sign():
         assert list(detail.robustness) == ["all inputs", "dead_time", "frequency", "load", "temperature"]
 
 
+def test_only_models_that_may_still_win_take_further_folds():
+    data, race = regulator_data(900, parts=PARTS[:1]), replace(SMALL, folds=3, is_race=True)
+    models = ["linear", "forest", "extra-trees"]
+    raced, whole = (compare(data, Plan(models, each, jobs=1)) for each in (race, replace(race, is_race=False)))
+    assert {score.model: score.folds for score in raced.ranking} == {"linear": 1, "forest": 3, "extra-trees": 3}
+    assert [score.folds for score in whole.ranking] == [3, 3, 3]
+    assert [score.pick_score for score in raced.ranking[:2]] == [score.pick_score for score in whole.ranking[:2]]
+
+
 def test_the_pick_score_rewards_choosing_settings_and_not_knowing_the_conditions(rows):
     rng = np.random.default_rng(0)
     by_conditions = 20.0 * (rows.points[:, -1] > 0.5)
