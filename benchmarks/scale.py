@@ -21,7 +21,7 @@ from labagent_sim.truth import truth
 
 EVERY_FAULT = "faults = { lost_link = 0.02, hang = 0.02, reboot = 0.02, garbage = 0.02, clamp = 0.02 }"
 LABAGENT = [sys.executable, "-m", "labagent"]
-SHARE_OF_THE_TIME = 0.17  # a fifth, less starting up and the runs that one bench leaves unspent
+SHARE_OF_THE_TIME = 0.17  # under a fifth, with room for starting up
 
 
 @dataclass(frozen=True)

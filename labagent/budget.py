@@ -100,3 +100,10 @@ class Allowance:
         if math.isinf(seconds) or seconds <= 0:
             return max(seconds, 0.0)
         return seconds / pace if (pace := self.pace(benches)) else math.inf
+
+    def expected_seconds(self, told: int, benches: int) -> float | None:
+        """Until the budget ends; None if it has no end, or counts runs whose pace is not known yet."""
+        left = self.seconds_left()
+        if self.budget.runs:
+            left = min(left, self.runs_left(told) * pace) if (pace := self.pace(benches)) else math.inf
+        return None if math.isinf(left) else max(left, 0.0)

@@ -29,7 +29,7 @@ def bench_tables(problem: Problem) -> dict[str, Tables]:
             raise InputError(
                 f"benches.{name}.devices.{device}: is not in [devices]; {suggest(device, problem.devices)}"
             )
-        named[name] = _merged(problem.devices, bench.devices)
+        named[name] = merged(problem.devices, bench.devices)
         additions.append(
             {
                 (device, key)
@@ -98,8 +98,9 @@ def _key(context: Context) -> str:
     return f"{bench}devices.{context.name}"
 
 
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables are merged key by key; any other value is replaced."""
     return dict(base) | {
-        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        key: merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in changes.items()
     }

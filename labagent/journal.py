@@ -134,19 +134,19 @@ class Journal:
 
     def typed_note(self, key: str, kind: type[T]) -> T | None:
         stored = self.note(key)
-        with self.decoding(f"its {key}"):
+        with self.decoding(f"its {key} cannot be read"):
             return rebuild(kind, stored)
 
     def problem(self) -> Problem:
         table, base = self.note("problem"), self.typed_note("base", Path)
-        with self.decoding("its problem"):
+        with self.decoding("its problem cannot be read"):
             return Problem(public_table(table), base)
 
     def runs(self) -> list[Run]:
         with self._errors():
             rows, runs = self._db.execute(f"SELECT {_COLUMNS} FROM runs ORDER BY number"), list[Run]()
             while batch := rows.fetchmany(1000):
-                with self.decoding("a run"):
+                with self.decoding("a run cannot be read"):
                     runs += (Run(*row) for row in rebuild(_ROWS, batch) or ())
             if runs and runs[-1].number != len(runs):
                 raise sqlite3.DatabaseError("some runs are missing")
@@ -181,12 +181,12 @@ class Journal:
             self._lock.release()
 
     @contextlib.contextmanager
-    def decoding(self, what: str) -> Iterator[None]:
+    def decoding(self, complaint: str) -> Iterator[None]:
         """Whatever goes wrong in making sense of what is stored is damage."""
         try:
             yield
         except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise self._damaged(f"{what} cannot be read") from error
+            raise self._damaged(complaint) from error
 
     def _damaged(self, how: object) -> InputError:
         remedy = "it was left as it is: put back a copy, or start in a new folder"

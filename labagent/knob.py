@@ -117,9 +117,11 @@ class Knob(Table):
     def __contains__(self, value: object) -> bool:
         if self.values is not None:
             return value in self.values
-        low, high, _ = self._range
+        low, high, step = self._range
         if not is_number(value) or not low <= cast(float, value) <= high:
             return False
+        if self.kind == "int":
+            return (cast(float, value) - low) % step == 0
         return self.size is None or math.isclose(self.from_unit(self.to_unit(value)), cast(float, value))
 
     def __str__(self) -> str:

@@ -15,7 +15,7 @@ from pydantic_core import PydanticSerializationError
 from labagent.budget import Budget
 from labagent.errors import InputError, suggest
 from labagent.expression import STOCK, Expression
-from labagent.files import read_toml as read_toml
+from labagent.files import read_toml
 from labagent.goal import Goal, GoalTable
 from labagent.knob import Condition, Knob, Value, is_number
 from labagent.schema import Expressions, Seconds, Table, Whole, parse, plain_table, within

@@ -1,7 +1,6 @@
 """Ask, tell, best. A study knows no hardware; whatever it hands out or hears is journalled first."""
 
 import copy
-import math
 import shutil
 import threading
 import time
@@ -159,15 +158,12 @@ class Study:
 
     def progress(self) -> Progress:
         with self._guard:
-            told, elapsed, left = self.schedule.told_runs, self.allowance.elapsed(), self.allowance.seconds_left()
-            if pace := self.allowance.pace(len(self.schedule.parts) or 1):
-                left = min(left, self.allowance.runs_left(told) * pace)
-            elif self.problem.budget.runs:
-                left = math.inf  # not known yet
+            told = self.schedule.told_runs
             if self.done:
                 return Progress("done", told, self._spent, 0.0, self.best())
             phase = "confirmation" if self.schedule.confirmation else "search"
-            return Progress(phase, told, elapsed, None if math.isinf(left) else max(left, 0.0), self.best())
+            left = self.allowance.expected_seconds(told, len(self.schedule.parts) or 1)
+            return Progress(phase, told, self.allowance.elapsed(), left, self.best())
 
     def close(self) -> None:
         """Let go of the folder."""
@@ -206,7 +202,7 @@ class Study:
             if not runs and self.allowance.seconds_left() <= 0:
                 raise InputError(f"budget.until: {budget.until} has passed; give a later time")
             self.schedule = Schedule(self.problem, note("stock", Setting), self.allowance, note("plan", Plan))
-        with self.journal.decoding("the course of its runs"):
+        with self.journal.decoding("or else the optimizer is faulty: its runs cannot be replayed"):
             self.schedule.replay(runs)
         self._result = note("result", Result)
         # Journalled with the first ask, so that a resume which the bench refuses changes nothing.

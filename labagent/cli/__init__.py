@@ -36,5 +36,5 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
         raise typer.Exit
 
 
-def main(commands: typer.Typer = app, name: str = "labagent") -> None:
-    launch(commands, name)
+def main() -> None:
+    launch(app, "labagent")

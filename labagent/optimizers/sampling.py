@@ -105,16 +105,16 @@ class Grid(WholeSettings[GridOptions]):
         super().__init__(options, problem, baseline)
         knobs = {name: _thinned(knob, options.levels) for name, knob in problem.knobs.items()}
         self._grid = Space(knobs, problem.space.rules)
-        self.size = self._size = self._grid.size or 0
-        if self._size > LARGEST_GRID:
+        self.size: int = self._grid.size or 0
+        if self.size > LARGEST_GRID:
             raise InputError(
-                f"the grid has {self._size:.3g} settings, above {LARGEST_GRID:,}; "
+                f"the grid has {self.size:.3g} settings, above {LARGEST_GRID:,}; "
                 "set optimizer.levels, give the knobs a step, or use 'sobol'"
             )
 
     def choose(self, index: int, cursor: int, request: Request) -> tuple[Setting, int] | NoProposal:
         stride = 1
-        while cursor < self._size:
+        while cursor < self.size:
             points = self._grid.grid(cursor, cursor + stride)
             if not len(points):  # hurry across what the rules forbid
                 cursor, stride = cursor + stride, min(2 * stride, 65536)

@@ -73,7 +73,8 @@ class WholeSettings(Optimizer[OptionsT]):
             return
         trial = self._open.setdefault(index, Trial(index, run.knobs))
         is_last = run.memo.get("alone") or len(trial.runs) + (run.case not in trial.runs) == len(self.problem.cases)
-        self._score(trial, run, is_last)
+        if run.status != "ok" or not self._score(trial, run, is_last):
+            trial.violation = math.inf
         if is_last or math.isinf(trial.violation):
             del self._open[index]
             trial.loss = self.problem.combine(trial.losses) if trial.losses else math.inf
@@ -148,32 +149,37 @@ class WholeSettings(Optimizer[OptionsT]):
                 return False
         return open_trials < (min(dearest, 10) if self.adaptive else 10 * dearest)
 
-    def _score(self, trial: Trial, run: Run, is_last: bool) -> None:
-        """Limits are judged on the readings as they are; the objective with drift removed."""
+    def _score(self, trial: Trial, run: Run, is_last: bool) -> bool:
+        """False if it is out of the running.
+
+        Limits are judged on the readings as they are; the objective with drift removed.
+        """
         goal, baseline, setting = self.problem.goal, self.baseline, run.setting
-        loss = None
-        if run.status == "ok":
-            steady = goal_values(baseline.steady(run), baseline.reference(run.case), setting, run.conditions)
-            loss = goal.loss_if_read(steady)
-        if run.status != "ok" or (is_last and self._is_outclassed(trial, run.case, loss)):
-            trial.violation = math.inf
-            return
+        bar = self._bar() if is_last else math.inf
+        steady = goal_values(baseline.steady(run), baseline.reference(run.case), setting, run.conditions)
+        loss = goal.loss_if_read(steady)
+        has_bar = math.isfinite(bar)
+        if has_bar and loss is not None and bar < self.problem.combine(trial.losses | {run.case: loss}) < math.inf:
+            return False
         values = goal_values(run.metrics, baseline.stock(run.bench, run.case), setting, run.conditions)
+        margins = [(limit, float(limit.margin(values))) for limit in goal.limits_on(values)]
+        broken = [(limit, margin) for limit, margin in margins if not limit.holds(margin)]
+        if (has_bar and broken) or not goal.has_value(values):
+            return False
         trial.runs[run.case] = run, values
-        if not goal.has_value(values):
-            trial.violation = math.inf
-            return
         if loss is not None:
             trial.losses[run.case] = loss if math.isfinite(loss) else float(goal.loss(values))
-        for limit in goal.limits_on(values):
-            if not limit.holds(margin := float(limit.margin(values))):
-                trial.violation += max(-margin / (float(limit.scale(values)) or 1.0), 1e-9)
+        for limit, margin in broken:
+            trial.violation += max(-margin / (float(limit.scale(values)) or 1.0), 1e-9)
+        return True
 
-    def _is_outclassed(self, trial: Trial, case: int, loss: float | None) -> bool:
-        """Most of a long data set cannot make the shortlist, whatever its limits say: resuming need not judge them."""
-        if self.adaptive or len(self._shortlist) < SHORTLIST or self._shortlist[-1].violation or loss is None:
-            return False
-        return self._shortlist[-1].loss < self.problem.combine(trial.losses | {case: loss}) < math.inf
+    def _bar(self) -> float:
+        """The loss to beat, within the limits, for a place on a full shortlist.
+
+        Most of a long data set misses it, and is resumed the sooner for not being judged in full.
+        """
+        is_full = not self.adaptive and len(self._shortlist) == SHORTLIST and not self._shortlist[-1].violation
+        return self._shortlist[-1].loss if is_full else math.inf
 
     def _finalist(self, trial: Trial) -> Finalist:
         clearance = self._clearance(trial)
