@@ -10,9 +10,9 @@ from labagent.run import Metrics, Run
 from labagent.space import Setting
 
 FIRST_GAP, LONGEST_GAP = 8, 64
-QUIET_GROWTH = 6  # of the gap with each repeat, in place of doubling, while stock reads the same every time
+STEADY_GROWTH = 6  # of the gap with each repeat, in place of doubling, while stock reads the same every time
 HARMLESS_DRIFT = 0.003  # of the level
-NEGLIGIBLE_NOISE = 0.001  # of the level
+QUIET_NOISE = 0.001  # of the level
 _DRIFT_RATIOS = np.array([1e-4, 3e-3, 3e-2, 0.3, 3.0])  # drift variance per run, over noise variance
 
 
@@ -50,21 +50,25 @@ class Track:
             return None
         return math.sqrt(self._variance()) * (level if self.in_logs else 1)
 
-    def is_quiet(self) -> bool:
-        """Whether noise and drift together have been harmless so far."""
-        return self._variance() <= self._harmless() ** 2
+    def varies_within(self, share: float) -> bool:
+        """Whether its noise has been at most this share of its level."""
+        return self._variance() <= self._amount(share) ** 2
+
+    def may_be_saturated(self) -> bool:
+        """A count or a rate that rests at 0 or 1 says nothing of its noise under other settings."""
+        return any(first in (0, 1) for first in self._first.values())
 
     def steady_for(self) -> float:
         """After how many runs drift is expected to outgrow both noise and what is harmless."""
         variance = self._variance()
         drift = variance * math.exp(self._weights @ np.log(_DRIFT_RATIOS))
-        return max(variance, self._harmless() ** 2) / drift if drift and self.repeats > 1 else math.inf
+        return max(variance, self._amount(HARMLESS_DRIFT) ** 2) / drift if drift and self.repeats > 1 else math.inf
 
     def _variance(self) -> float:
         return float(self._weights @ self._squares) / max(self.repeats, 1)
 
-    def _harmless(self) -> float:
-        return HARMLESS_DRIFT * (1 if self.in_logs else max(map(abs, self._first.values())))
+    def _amount(self, share: float) -> float:
+        return share * (1 if self.in_logs else max(map(abs, self._first.values())))
 
     def _reset(self) -> None:
         guesses = len(_DRIFT_RATIOS)
@@ -111,7 +115,6 @@ class Baseline:
         self._position: dict[str, int] = defaultdict(int)
         self._levels: dict[tuple[str, int], Metrics] = {}
         self._reference: dict[int, Metrics] = {}
-        self._exact: dict[str, bool] = {}
 
     def observe(self, run: Run) -> None:
         self._position[run.bench] += 1
@@ -121,7 +124,6 @@ class Baseline:
             if name in run.metrics:
                 self._tracks[run.bench][name].add(self._position[run.bench], run.case, run.metrics[name])
         self._levels.clear()
-        self._exact.clear()
         self._reference.setdefault(run.case, self.stock(run.bench, run.case))
 
     @property
@@ -159,20 +161,15 @@ class Baseline:
         """How many readings the noise rests on."""
         return min((track.repeats for track in self._tracks[bench].values()), default=0)
 
-    def is_exact(self, bench: str) -> bool:
-        """Whether stock has been read again, with next to no noise."""
-        if bench not in self._exact:
-            most = NEGLIGIBLE_NOISE if self.repeats(bench) > 1 else 0.0  # one repeat may be close by chance
-            self._exact[bench] = self.repeats(bench) > 0 and all(
-                noise <= most * abs(self.stock(bench, case)[name])
-                for case in self._reference
-                for name, noise in self.noise(bench, case).items()
-            )
-        return self._exact[bench]
+    def is_quiet(self, bench: str) -> bool:
+        """Whether stock has been read again, with so little noise that fewer pairs confirm a winner."""
+        repeats, tracks = self.repeats(bench), self._tracks[bench].values()
+        most = QUIET_NOISE if repeats > 1 else 0.0  # one repeat may be close by chance
+        return repeats > 0 and all(track.varies_within(most) and not track.may_be_saturated() for track in tracks)
 
     def gap(self, bench: str) -> float:
         """How many runs may pass before stock is read again: more as the bench proves steady."""
-        is_quiet = all(track.is_quiet() for track in self._tracks[bench].values())
-        proven = FIRST_GAP * (QUIET_GROWTH if is_quiet else 2) ** min(self.repeats(bench), 8)
+        is_steady = all(track.varies_within(HARMLESS_DRIFT) for track in self._tracks[bench].values())
+        proven = FIRST_GAP * (STEADY_GROWTH if is_steady else 2) ** min(self.repeats(bench), 8)
         steady = min((track.steady_for() for track in self._tracks[bench].values()), default=math.inf)
         return max(FIRST_GAP, min(proven, steady, LONGEST_GAP))

@@ -49,7 +49,7 @@ class Limit:
         small, large = self.small(values), self.large(values)
         with np.errstate(all="ignore"):
             margin = np.subtract(large, small, dtype=float)
-            return np.where(np.abs(margin) <= ROUNDING * np.abs(large), 0.0, -np.abs(margin) if self.exact else margin)
+            return np.where(np.abs(margin) < ROUNDING * np.abs(large), 0.0, -np.abs(margin) if self.exact else margin)
 
     def scale(self, values: Mapping[str, Any]) -> Any:
         """The size of what is compared, to set a margin against."""
@@ -90,6 +90,12 @@ class Goal:
         """False where the readings make it divide by zero or the like."""
         margins = (limit.margin(values) for limit in self.limits_on(values))
         return all(map(math.isfinite, (self.loss_if_read(values) or 0.0, *margins)))
+
+    def boundless_part(self, values: Mapping[str, Any]) -> str | None:
+        """The objective or limit that these readings make infinitely good, as log10(0) does."""
+        if self.loss_if_read(values) == -math.inf:
+            return self.objective.text
+        return next((limit.text for limit in self.limits_on(values) if limit.margin(values) == math.inf), None)
 
     def limits_on(self, values: Mapping[str, Any]) -> list[Limit]:
         """A limit applies wherever its metrics are read."""

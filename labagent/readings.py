@@ -52,10 +52,21 @@ class Readings:
         goal, why = self._problem.goal, doubt.why if doubt else ""
         run = replace(run, metrics=metrics, applied=_not_as_asked(run, applied))
         stock = metrics if run.is_stock else self._baseline.stock(run.bench, run.case)
-        needs_value = not why and (goal.needs_stock or not run.is_stock)
-        if needs_value and not goal.has_value(goal_values(metrics, stock, run.setting, run.conditions)):
-            why = "the goal has no finite value for its readings"
+        if not why and not goal.has_value(values := goal_values(metrics, stock, run.setting, run.conditions)):
+            self._refuse_boundless(run, values)
+            if goal.needs_stock or not run.is_stock:
+                why = "the goal has no finite value for its readings"
         return replace(run, status="failed" if why else "ok", why=why)
+
+    def _refuse_boundless(self, run: Run, values: Mapping[str, Any]) -> None:
+        """To fail such a run would throw away the best settings."""
+        if part := self._problem.goal.boundless_part(values):
+            read = ", ".join(f"{name} = {value:g}" for name, value in run.metrics.items())
+            raise InputError(
+                f"goal: '{part}' is infinitely good for run {run.number}, which read {read:.200}. If that is true, "
+                "bound the goal, as in log10(max(ber, 1e-12)), and go on in a new folder with warm_start naming "
+                "this one. If not, give the metric a low or high under [metrics], and resume"
+            )
 
     def _believed(self, run: Run, told: Mapping[str, Any]) -> tuple[Metrics, _Doubt | None]:
         """The believable readings, and what is wrong with the rest if any of those matter."""

@@ -130,7 +130,7 @@ class Schedule:
 
     @property
     def _is_quiet(self) -> bool:
-        return len(self.parts) == 1 and self.baseline.is_exact(*self.parts)
+        return len(self.parts) == 1 and self.baseline.is_quiet(*self.parts)
 
     def _search_runs_left(self) -> float:
         return self._allowance.runs_left(self.issued_runs) - self._reserve(self._problem.budget.runs or 0)

@@ -123,3 +123,26 @@ def test_the_size_of_the_objective_changes_no_verdict(across):
         return [study.best().relative(end) for end in study.best().gain.interval]
 
     assert relative_gain(1e250) == pytest.approx(relative_gain(1)) == relative_gain(1e-250)
+
+
+@pytest.mark.parametrize("goal", [{"minimize": "log10(ber)"}, {"minimize": "x", "limits": ["log10(ber) <= -9"]}])
+def test_an_infinitely_good_reading_is_not_taken_for_a_bad_setting(goal, tmp_path):
+    def read(run):
+        return {"ber": 1e-10 * abs(run.knobs["x"] - 3)}
+
+    table = problem("grid", knobs=X, rules=[], goal=goal)
+    with pytest.raises(InputError, match=r"infinitely good for run 5, which read ber = 0.*log10\(max"):
+        drive(Study(table, tmp_path), read)
+    study = Study(table | {"metrics": {"ber": {"low": 1e-15, "invalid": "bad-setting"}}}, tmp_path)
+    assert drive(study, read)[0].number == 5 and study.done
+
+
+def test_a_limit_against_minus_infinity_is_broken():
+    (limit,) = small({"minimize": "y", "limits": ["log10(y) >= 1"]}).problem.goal.limits
+    assert not limit.holds(limit.margin({"y": 0.0}))
+
+
+def test_a_count_that_rests_at_zero_does_not_make_a_bench_quiet():
+    study = small({"maximize": "x", "limits": ["errors <= 0"]}, runs=None)
+    drive(study, lambda run: {"errors": 0})
+    assert study.best().cases[0].pairs == 5
