@@ -8,7 +8,9 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from labagent.optimizers.auto import gp
+from labagent.optimizers.auto.draws import draws
 from labagent.optimizers.auto.kernel import Circumstances, SettingKernel
+from labagent.optimizers.auto.predictor import Predictor
 from labagent.optimizers.auto.terrain import Terrain
 from labagent.optimizers.auto.warp import Warp
 from labagent.problem import Problem
@@ -27,7 +29,7 @@ MIXED = {
 PLAIN = {"knobs": {name: {"low": 0.0, "high": 1.0} for name in "abc"}, "goal": {"minimize": "f"}}
 
 
-def setting_up(table, count=30, hints=0, benches=1):
+def setting_up(table, count=30, hints=0, guides=0, benches=1):
     rng = np.random.default_rng(0)
     terrain = Terrain(Problem(table))
     points = terrain.problem.space.sample(rng, count)
@@ -37,7 +39,15 @@ def setting_up(table, count=30, hints=0, benches=1):
     readings = np.exp(2 * points[:, 0] + points[:, 1] * points[:, 2]) + 0.1 * rng.normal(size=count)
     hinted = readings[:, None] + rng.normal(size=(count, hints))
     sample = gp.Sample(
-        terrain.encode(points), where, readings, hinted, np.zeros(count), terrain.case_distances, True, True
+        features=terrain.encode(points),
+        where=where,
+        readings=readings,
+        hints=hinted,
+        guides=rng.normal(size=(count, guides)),
+        doubts=np.zeros(count),
+        case_distances=terrain.case_distances,
+        is_noisy=True,
+        is_warped=True,
     )
     prior = terrain.prior(hints, benches)
     return terrain, points, sample, prior, 0.7 * rng.normal(size=prior.size)
@@ -45,7 +55,7 @@ def setting_up(table, count=30, hints=0, benches=1):
 
 @pytest.mark.parametrize(("is_noisy", "is_warped"), [(True, True), (True, False), (False, True)])
 def test_gradient_matches_finite_differences(is_noisy, is_warped):
-    _, _, sample, prior, causes = setting_up(MIXED, hints=2, benches=3)
+    _, _, sample, prior, causes = setting_up(MIXED, hints=2, guides=2, benches=3)
     sample = replace(sample, is_noisy=is_noisy, is_warped=is_warped, doubts=np.full(30, 0.01))
     numeric = approx_fprime(causes, lambda at: gp.Process(sample, prior, at).loss(), 1e-6)
     assert gp.Process(sample, prior, causes).gradient() == pytest.approx(numeric, abs=2e-3)
@@ -74,7 +84,7 @@ def test_matches_scikit_learn():
     peer.fit(points, (sample.readings - sample.readings.mean()) / spread)
 
     queries = np.random.default_rng(1).random((20, 3))
-    ours = gp.Predictor(process, terrain.shares, None)(terrain.encode(queries), np.zeros((20, 1, 0)))
+    ours = Predictor(process, terrain.shares, None)(terrain.encode(queries))
     mean, deviation = peer.predict(queries, return_std=True)
     assert ours.mean[:, 0] == pytest.approx(mean, abs=1e-4)
     assert ours.deviation[:, 0] == pytest.approx(deviation, abs=1e-4)
@@ -97,8 +107,8 @@ def test_predicting_all_cases_at_once_equals_the_textbook(anchored):
     covariance = view @ (own - cross @ process.precision @ cross.T) @ view.T
     deviation = np.sqrt(covariance.diagonal())
 
-    predictor = gp.Predictor(process, terrain.shares, pair[np.array([1])] if anchored else None)
-    ours = predictor(pair[np.array([0])], np.zeros((1, count, 0)))
+    predictor = Predictor(process, terrain.shares, pair[np.array([1])] if anchored else None)
+    ours = predictor(pair[np.array([0])])
     assert ours.mean[0] == pytest.approx((cross @ process.weights)[:count])
     assert ours.deviation[0] == pytest.approx(deviation)
     assert ours.unison[0] == pytest.approx(np.sqrt(covariance.mean()) / deviation.mean())
@@ -117,3 +127,10 @@ def test_the_warp_keeps_order_and_can_be_undone(softness):
     readings = np.linspace(-5, 50, 100)
     assert (np.diff(warp(readings)) > 0).all()
     assert warp.inverse(warp(readings)) == pytest.approx(readings)
+
+
+@pytest.mark.parametrize("metrics", range(2, 9))
+def test_the_draws_of_several_metrics_are_nearly_independent(metrics):
+    steps, weights = draws(metrics)
+    covariance = np.cov(steps.T, aweights=weights)
+    assert covariance / covariance.diagonal() == pytest.approx(np.eye(metrics), abs=0.25)

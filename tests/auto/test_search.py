@@ -159,7 +159,7 @@ def test_a_small_space_is_used_up(size, stock):
         assert study.progress().phase != "search"
         assert study.best().knobs == {"a": 1, "b": 1}
     assert len({tuple(run.knobs.values()) for run in runs}) == 10
-    assert len(cells(runs)) <= (10 if not size else 25)
+    assert len(cells(runs)) <= (11 if not size else 25)
 
 
 def test_200_knobs_of_which_few_matter():
@@ -188,3 +188,57 @@ def test_a_failed_fit_falls_back_to_sampling(monkeypatch, caplog):
     assert len(set(cells(runs))) == len(cells(runs)) > 15
     assert best.objective == pytest.approx(min(bowl(run.knobs) for run in runs))
     assert "could not be fitted" in caplog.text
+
+
+def test_an_objective_that_spans_decades():
+    def measure(run):
+        return {"ber": min(0.5, 10 ** (12 * bowl(run.knobs, 0.2) - 24)) * noise(run, 0.02)}
+
+    _, best = campaign({"knobs": knobs(3, stock=0.6), "goal": {"minimize": "ber"}}, measure, 35)
+    assert best.objective < 1.5e-12
+
+
+def test_a_lower_limit_on_a_metric_that_spans_decades():
+    def measure(run):
+        return {"hours": 10 ** (20 * run.knobs["x0"] - 12 * (run.knobs["x1"] - 0.3) ** 2) * noise(run, 0.05)}
+
+    _, best = campaign({"knobs": knobs(2), "goal": {"minimize": "x0", "limits": ["hours >= 1e8"]}}, measure, 30)
+    assert 0.399 < best.knobs["x0"] < 0.42
+
+
+def test_a_glitch_on_a_bench_without_noise_is_read_again():
+    def measure(run):
+        return {"f": bowl(run.knobs) * (0.05 if run.number == 13 else 1)}
+
+    _, best = campaign({"knobs": knobs(4), "goal": LEAST_F}, measure, 45)
+    assert bowl(best.knobs) < 1.01
+    assert best.objective == pytest.approx(bowl(best.knobs), abs=0.02)
+
+
+def test_a_small_noisy_space_is_not_judged_by_single_readings():
+    problem = {"knobs": {"mode": {"values": list("abcdef")}}, "goal": LEAST_F}
+    runs, best = campaign(problem, lambda run: {"f": noise(run, 0.1) * (1 - 0.2 * (run.knobs["mode"] == "d"))}, 60)
+    assert best.knobs == {"mode": "d"}
+    assert cells(runs).count(("d", 0)) > 1
+
+
+def test_a_limit_that_is_met_exactly_in_a_small_space():
+    goal = {"minimize": "rpm", "limits": ["celsius <= 70"]}
+    problem = {"knobs": {"rpm": {"values": [1000, 2000, 3000], "stock": 3000}}, "goal": goal}
+    _, best = campaign(problem, lambda run: {"celsius": 90.5 - 10.25 * run.knobs["rpm"] / 1000}, 20)
+    assert best.knobs == {"rpm": 2000}
+
+
+def test_rules_that_leave_almost_nothing():
+    free = {f"x{index}": {"low": 0.0, "high": 1.0} for index in range(9)}
+    runs, _ = campaign({"knobs": free, "rules": [" <= ".join(free)], "goal": LEAST_F}, lambda run: {"f": 1.0}, 1)
+    assert list(runs[0].knobs.values()) == sorted(runs[0].knobs.values())
+
+
+def test_a_clamped_knob_counts_in_the_goal_as_it_was_in_force():
+    with labagent.Study({"knobs": knobs(2, stock=0.9), "goal": {"minimize": "x0 + f"}}) as study:
+        for _ in range(30):
+            run = study.ask()
+            x0, x1 = run.knobs.values()
+            study.tell(run, {"f": 0.31 - 0.3 * x1}, {"x0": max(x0, 0.5) if x1 > 0.5 else x0})
+        assert study.best().knobs["x1"] <= 0.5

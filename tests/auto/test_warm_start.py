@@ -101,3 +101,11 @@ def test_a_useless_source_is_an_input_error(tmp_path, name, text, cause):
         (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=rf"optimizer\.warm_start: .*{cause}"):
         labagent.Study(warm(tmp_path / name))
+
+
+def test_failures_far_outside_todays_range_do_not_count_at_its_edge(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(-1, 2, (200, 4)), columns=list(knobs(4)))
+    table.assign(f=bowl(dict(table), 0.2).where(table.min(axis=1) > -0.05)).to_csv(tmp_path / "past.csv", index=False)
+    problem = {"knobs": knobs(4, stock=0.6), "goal": {"minimize": "f"}}
+    cold = runs_to_reach(problem, part(0.2), 1.01)
+    assert runs_to_reach(warm(tmp_path / "past.csv", problem=problem), part(0.2), 1.01) <= 1.2 * cold

@@ -14,6 +14,7 @@ PARENTS = 6
 GLOBAL_SHARE = 0.15
 OPENING_REACH = 0.3
 MOST_LISTED = 1_000_000  # a larger space is never gone through setting by setting
+THOROUGH_SAMPLE = 4096  # as when the rules were accepted, so that it finds a setting however tight they are
 SMALLEST_STEP, LARGEST_STEP = 0.005, 0.5
 
 Score = Callable[[Floats], Floats]
@@ -79,6 +80,9 @@ class Candidates:
         size = self._space.size or np.inf
         points = self._space.sample(rng, 4 * count)
         points = points[is_new(points)]
+        if not len(points) and self._space.rules:
+            points = self._space.sample(np.random.default_rng(0), THOROUGH_SAMPLE)
+            points = points[is_new(points)]
         for start in range(0, int(size) if size <= MOST_LISTED else 0, 10_000):
             if len(points):
                 break

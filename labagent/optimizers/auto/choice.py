@@ -19,7 +19,7 @@ NOISE_CHECK_RUNS = 12  # if nothing has been repeated by then, the favourite is
 SUSPICIOUS = 3.0  # standard deviations better than the other readings predict
 SETTLING_RUNS = 3  # before a reading is suspected, its neighbours get a chance to bear it out
 # Uncertainty is scaled by one or the other, at random: smooth devices reward refining, rugged ones a fresh start.
-TIMID, BOLD, TIMID_SHARE = 0.5, 1.5, 0.25
+TIMID, BOLD, TIMID_SHARE = 0.5, 1.25, 0.25
 CLOSE_CALL = 0.1  # a chance of rejection
 FAVOURITE_READINGS, STOCK_READINGS = 2, 4  # in the case of a close call
 LEADERS = 5
@@ -51,7 +51,7 @@ class Choice:
         if option := self._check_favourite() or self._settle_close_call() or self._repeat_favourite():
             return option
         options = [option for option in (self._revisit(), self._newcomer(candidates)) if option]
-        return max(options, key=lambda option: option.score, default=None)
+        return max(options, key=lambda option: option.score, default=None) or self._second_look()
 
     def _expect_pending(self) -> None:
         """Go on as if the pending runs had read what is predicted, which sends the search elsewhere."""
@@ -99,7 +99,7 @@ class Choice:
         standings, history = self._standings, self._history
         first = standings.order[0]
         cases = standings.outlook.riskiest(first)
-        if not (history.noisy and standings.is_feasible[first] and cases and standings.risks[first] > CLOSE_CALL):
+        if not (history.is_noisy and standings.is_feasible[first] and cases and standings.risks[first] > CLOSE_CALL):
             return None
         wanted = {first: FAVOURITE_READINGS}
         if self._model.terrain.limits_use_stock:
@@ -114,14 +114,22 @@ class Choice:
         history, first = self._history, self._standings.order[0]
         setting = self._standings.settings[first]
         is_open = (self._runs[first] == 1) & (self._appeal > 0)
-        if history.repeats or len(history) < NOISE_CHECK_RUNS or self._request.pending:
+        if history.repeats or len(history) < NOISE_CHECK_RUNS:
             is_open &= self._standings.model.suspicions(setting, older_than=SETTLING_RUNS) > SUSPICIOUS
         return Option(0.0, history.points[setting], int(np.argmax(is_open))) if is_open.any() else None
+
+    def _second_look(self) -> Option | None:
+        """Noise cannot be judged from single readings, so a small space is not used up until its leaders have two."""
+        history, standings = self._history, self._standings
+        rows = standings.order[: LEADERS if history.is_noisy else int(not history.repeats)]
+        for row, case in np.argwhere((self._runs[rows] == 1) & (self._appeal > 0)).tolist():
+            return Option(0.0, history.points[standings.settings[rows[row]]], case)
+        return None
 
     def _revisit(self) -> Option | None:
         outlook = self._known
         chance = np.exp(outlook.log_feasible) * (1 if self._best is None else outlook.chance_to_beat(self._best))
-        is_open = self._runs < (MOST_REPEATS if self._history.noisy else 1)
+        is_open = self._runs < (MOST_REPEATS if self._history.is_noisy else 1)
         rows = np.flatnonzero((chance >= RULED_OUT) & is_open.any(axis=1))
         if not len(rows):
             return None

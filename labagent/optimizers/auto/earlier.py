@@ -14,21 +14,21 @@ from labagent.run import Run
 from labagent.tables.column import label_key
 from labagent.tables.reader import read_table
 
-NEAR_ENOUGH = 0.15  # of a knob's range: a run this far outside counts as one at the end
-KEPT_ANYWAY = 0.25  # the share of the runs that is kept however far outside they lie
+FARTHEST = 1.0  # a run up to this many ranges outside a knob's range is learned from, where it lies
+NEAR_ENOUGH = 0.15  # of the span of a list of values: a run this far outside counts as one at the end
+KEPT_ANYWAY = 10  # the nearest runs, however far outside they lie
 IS_STOCK, BENCH = "(stock)", "(bench)"  # columns that no knob, condition or metric can be named like
 
 
 def earlier_runs(path: Path, problem: Problem) -> list[Run]:
     table = _campaign(path) if path.is_dir() else _table(path, problem)
     _check(path, table, problem)
-    points, outside = _points(table, problem)
+    knobs, outside = _settings(table, problem)
     is_stock = table[IS_STOCK].to_numpy()
     searched = outside[~is_stock & np.isfinite(outside)]
-    is_inside = outside <= max(NEAR_ENOUGH, np.quantile(searched, KEPT_ANYWAY, method="higher") if len(searched) else 0)
+    is_inside = outside <= max(NEAR_ENOUGH, np.sort(searched)[:KEPT_ANYWAY].max(initial=0))
     cases, benches = _cases(table, problem)
     metrics = table.reindex(columns=sorted(problem.goal_metrics)).astype(float)
-    knobs = pd.DataFrame(problem.space.columns(points, list(problem.knobs)))
     rows = np.flatnonzero(is_stock | is_inside).tolist()
     return [
         Run(
@@ -82,20 +82,26 @@ def _check(path: Path, table: pd.DataFrame, problem: Problem) -> None:
             raise InputError(f"{path}: has none of the {kind} ({listed}); use the same names, or leave it out")
 
 
-def _points(table: pd.DataFrame, problem: Problem) -> tuple[Floats, Floats]:
-    """The nearest point of the space for each row, and how far outside the row lies.
+def _settings(table: pd.DataFrame, problem: Problem) -> tuple[pd.DataFrame, Floats]:
+    """Each row's setting as the models can take it, and how far that is from the truth.
 
     A knob that the table lacks is taken to have been at stock. A row with a blank knob is infinitely far.
     """
-    points, outside = np.full((len(table), len(problem.space)), 0.5), np.zeros(len(table))
-    for index, (name, knob) in enumerate(problem.knobs.items()):
-        if name in table:
-            points[:, index] = _units(knob, table[name])
-            beyond = np.nan_to_num(np.abs(points[:, index] - 0.5) - 0.5, nan=1.0)
-            outside = np.maximum(outside, np.where(table[name].isna(), np.inf, beyond))
-        elif knob.stock is not None:
-            points[:, index] = knob.to_unit(knob.stock)
-    return np.clip(np.nan_to_num(points, nan=0.5), 0, 1), outside
+    settings: dict[str, Any] = {}
+    outside = np.zeros(len(table))
+    for name, knob in problem.knobs.items():
+        if name not in table:
+            stock = np.nan if knob.stock is None else knob.to_unit([knob.stock])
+            settings[name] = knob.from_unit(np.full(len(table), np.nan_to_num(stock, nan=0.5)))
+            continue
+        units = _units(knob, table[name])
+        beyond = np.nan_to_num(np.abs(units - 0.5) - 0.5, nan=2 * FARTHEST)
+        settings[name] = knob.from_unit(np.nan_to_num(units, nan=0.5))
+        if knob.values is None and (stays := (beyond > 0) & (beyond <= FARTHEST)).any():
+            settings[name] = np.where(stays, pd.to_numeric(table[name], errors="coerce"), settings[name])
+            beyond[stays] = 0
+        outside = np.maximum(outside, np.where(table[name].isna(), np.inf, beyond))
+    return pd.DataFrame(settings), outside
 
 
 def _units(knob: Knob, column: "pd.Series[Any]") -> Floats:

@@ -11,6 +11,7 @@ from labagent.optimizers.auto import gp
 from labagent.optimizers.auto.features import Features, Ints
 from labagent.optimizers.auto.history import History
 from labagent.optimizers.auto.kernel import Circumstances
+from labagent.optimizers.auto.predictor import Predictor
 from labagent.optimizers.auto.terrain import Terrain
 from labagent.optimizers.auto.warp import Warp
 
@@ -33,7 +34,16 @@ class FailureModel:
         where = Circumstances(self._cases, zeros.astype(np.intp), zeros)
         hinted = self._hinted(features)[np.arange(len(rows)), self._cases]
         self._sample = gp.Sample(
-            features, where, self._signs, hinted, zeros + 1, terrain.case_distances, False, False, _UNWARPED
+            features=features,
+            where=where,
+            readings=self._signs,
+            hints=hinted,
+            guides=np.zeros((len(rows), 0)),
+            doubts=zeros + 1,
+            case_distances=terrain.case_distances,
+            is_noisy=False,
+            is_warped=False,
+            warp=_UNWARPED,
         )
 
     def fit(self, causes: Sequence[float], steps: int) -> Floats:
@@ -42,13 +52,14 @@ class FailureModel:
 
     def condition(self, causes: Sequence[float]) -> None:
         padded = self._prior.padded(causes)
-        process = gp.Process(self._stand_ins(padded), self._prior, padded)
-        self._predictor = gp.Predictor(process, self._terrain.shares, None)
+        self._process = gp.Process(self._stand_ins(padded), self._prior, padded)
+        self._predictor = Predictor(self._process, self._terrain.shares, None)
 
     def log_working(self, features: Features, settings: Ints | None) -> Floats:
         """The log of the chance that a run works: [setting, case]. `settings` as in `MetricModel.forecast`."""
-        prediction = self._predictor(features, self._hinted(features))
-        logs = log_ndtr(-prediction.mean / np.hypot(prediction.deviation, BLUR)) * self._is_tried
+        prediction = self._predictor(features)
+        mean = prediction.mean + self._process.expected(self._hinted(features))
+        logs = log_ndtr(-mean / np.hypot(prediction.deviation, BLUR)) * self._is_tried
         if settings is not None:
             asked, rows = np.nonzero(np.equal.outer(settings, self._settings))
             logs[asked, self._cases[rows]] = 0.0
@@ -58,7 +69,7 @@ class FailureModel:
         """[setting, case, hint]"""
         hinted = np.zeros((len(features.points), self._terrain.case_count, len(self._hints)))
         for index, hint in enumerate(self._hints):
-            hinted[:, :, index] = hint._predictor.mean(features, hint._hinted(features))
+            hinted[:, :, index] = hint._predictor.mean(features) + hint._process.expected(hint._hinted(features))
         return hinted
 
     def _stand_ins(self, causes: Floats) -> gp.Sample:

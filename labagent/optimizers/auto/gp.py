@@ -1,4 +1,4 @@
-"""A Gaussian process over (setting, case) for one metric: its evidence, its fit and its predictions."""
+"""A Gaussian process over (setting, case) for one metric: its evidence and its fit."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,7 +20,7 @@ NO_WARP = 1e6
 CASE_OFFSET = 0.5  # the prior variance of each case's own level, and of the level that they share
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sample:
     """Readings of one metric, in order of case."""
 
@@ -29,6 +29,8 @@ class Sample:
     readings: Floats
     hints: Floats
     """What each earlier campaign expects of each reading: [reading, campaign]."""
+    guides: Floats
+    """What other metrics do at each reading; this one may follow each in proportion: [reading, guide]."""
     doubts: Floats
     """Further variance of each reading, after warping; outliers have some."""
     case_distances: Floats
@@ -61,11 +63,14 @@ class Process:
         self.errors = ErrorKernel(hyper, sample.where, self.slopes, sample.is_noisy)
         self._between_cases = self._spread_out(self.cases.matrix)
         self.covariance = self.settings.matrix * self._between_cases + self._spread_out(sample.offsets)
-        covariance = self.covariance + self.errors.matrix
+        leanings = sample.guides / max(sample.guides.shape[1], 1)
+        covariance = self.covariance + self.errors.matrix + leanings @ sample.guides.T
         covariance[np.diag_indices_from(covariance)] += JITTER + sample.doubts
         self.precision, self._log_determinant = invert(covariance)
         self.residuals = self.warp(sample.readings) - self.expected(sample.hints)
         self.weights = self.precision @ self.residuals
+        self.loadings = self.weights @ leanings
+        """How much it moves with each guide."""
 
     def expected(self, hints: Floats) -> Floats:
         """The prior mean, from hints along the last axis."""
@@ -94,7 +99,13 @@ class Process:
         """How many standard deviations each reading lies from what all the others predict."""
         return np.asarray(self.weights / np.sqrt(self.precision.diagonal()))
 
-    def extended(self, features: Features, cases: Ints, readings: Floats, hints: Floats) -> "Process":
+    def misses(self) -> tuple[Floats, Floats, Floats]:
+        """For each reading: how far it lies from what the others predict, the part that is no error, the variance."""
+        variances = 1 / self.precision.diagonal()
+        misses = self.weights * variances
+        return misses, misses - self.errors.matrix @ self.weights - self.sample.doubts * self.weights, variances
+
+    def extended(self, features: Features, cases: Ints, readings: Floats, hints: Floats, guides: Floats) -> "Process":
         """With these readings too, as if just taken on the first bench."""
         old, zeros = self.sample, np.zeros(len(cases), dtype=np.intp)
         order = np.argsort(np.append(old.where.cases, cases), kind="stable")
@@ -112,6 +123,7 @@ class Process:
             ),
             readings=joined(old.readings, readings),
             hints=joined(old.hints, hints),
+            guides=joined(old.guides, guides),
             doubts=joined(old.doubts, zeros),
             warp=self.warp,
         )
@@ -142,76 +154,6 @@ def fit(sample: Sample, prior: Prior, start: Floats, steps: int) -> Floats:
 
     options: Any = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5, "gtol": 0.05}
     return np.asarray(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x)
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Of the warped metric."""
-
-    mean: Floats
-    """[setting, case]"""
-    deviation: Floats
-    """[setting, case]"""
-    unison: Floats
-    """[setting]: 1 if the cases' errors all move together, and less as they cancel in the mean."""
-
-
-class Predictor:
-    """Predicts every case at about the cost of one.
-
-    With an `anchor` (a single setting), deviations are those of the difference from it. `shares` are the
-    cases' weights in the mean.
-    """
-
-    def __init__(self, process: Process, shares: Floats, anchor: Features | None) -> None:
-        self._process, self._shares, self._anchor = process, shares, anchor
-        sample = process.sample
-        cases = sample.where.cases
-        views = np.vstack([np.eye(len(shares)), shares])  # each case, then their mean
-        self._links = views @ process.cases.matrix
-        self._variances = np.einsum("vc,vc->v", self._links, views)
-        self._mean_weights = self._links[:-1, cases].T * process.weights[:, None]
-        self._levels = sample.offsets[:, cases] @ process.weights
-        self._read, self._starts = np.unique(cases, return_index=True)
-        # The part of each view's covariance with the readings that is the same for every setting.
-        if anchor is None:
-            fixed = (views @ sample.offsets)[:, cases]
-            fixed_variance = np.einsum("vc,vc->v", views @ sample.offsets, views)
-        else:
-            covariance, variance = process.settings.against(anchor)
-            fixed, fixed_variance = -covariance * self._links[:, cases], variance * self._variances
-            self._anchor_kernel = SettingKernel(process.hyper, anchor)
-        solved = fixed @ process.precision
-        self._fixed_variance = fixed_variance - np.einsum("vn,vn->v", solved, fixed)
-        self._cross_weights = 2 * (solved * self._links[:, cases]).T
-
-    def mean(self, features: Features, hints: Floats) -> Floats:
-        return self._mean(self._process.settings.against(features)[0], hints)
-
-    def __call__(self, features: Features, hints: Floats) -> Prediction:
-        covariance, own = self._process.settings.against(features)
-        if self._anchor is not None:
-            own = own - 2 * self._anchor_kernel.against(features)[0][:, 0]
-        variance = np.outer(own, self._variances) + self._fixed_variance
-        variance -= covariance @ self._cross_weights + self._explained(covariance)
-        deviation = np.sqrt(np.maximum(variance, 1e-12))
-        unison = np.minimum(deviation[:, -1] / (deviation[:, :-1] @ self._shares), 1)
-        return Prediction(self._mean(covariance, hints), deviation[:, :-1], unison)
-
-    def _mean(self, covariance: Floats, hints: Floats) -> Floats:
-        return np.asarray(covariance @ self._mean_weights + self._levels + self._process.expected(hints))
-
-    def _explained(self, covariance: Floats) -> Floats:
-        """The variance that the readings remove, summed block by block of cases: [setting, view]."""
-        precision, links = self._process.precision, self._links[:, self._read]
-        explained = np.zeros((len(covariance), len(links)))
-        for block, (start, stop) in enumerate(zip(self._starts, [*self._starts[1:], None], strict=True)):
-            products = covariance[:, start:stop] @ precision[start:stop, start:]
-            products *= covariance[:, start:]
-            by_block = np.add.reduceat(products, self._starts[block:] - start, axis=1)
-            by_block[:, 1:] *= 2  # the blocks below the diagonal mirror these
-            explained += by_block @ (links[:, block:] * links[:, block, None]).T
-        return explained
 
 
 def invert(covariance: Floats) -> tuple[Floats, float]:

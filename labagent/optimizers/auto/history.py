@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from labagent.run import Run
 from labagent.space import Setting
 
 ELSEWHERE = -1  # in place of a setting's index, when stock is no point of the space
+Noise = Literal["unknown", "none", "some"]
 
 
 class History:
@@ -28,6 +30,8 @@ class History:
 
         self.settings: list[Setting] = []
         self.points: Floats = np.zeros((0, len(problem.space)))
+        self.in_force = self.points
+        """Where each setting turned out to be, on a device that clamps or rounds."""
         self.cases_of: list[list[int]] = []
         """For each setting, the case of each of its runs."""
         self.failed: set[int] = set()
@@ -35,8 +39,8 @@ class History:
         """The index of stock's setting, once stock has worked."""
         self.benches: dict[str, int] = {}
         self.repeats = 0
-        self.noisy: set[str] = set()
-        """The metrics that have read differently for the same setting and case."""
+        self.noise: dict[str, Noise] = dict.fromkeys(self.metrics, "unknown")
+        """What repeats of a setting in a case have shown of each metric."""
         self._first_reading: dict[tuple[int, int], dict[str, float]] = {}
 
         self.setting: Ints = np.zeros(0, np.intp)
@@ -54,6 +58,10 @@ class History:
     @property
     def has_working_setting(self) -> bool:
         return len(self.settings) > len(self.failed)
+
+    @property
+    def is_noisy(self) -> bool:
+        return "some" in self.noise.values()
 
     def add(self, run: Run) -> None:
         self._queue.append(run)
@@ -119,6 +127,7 @@ class History:
             indices[place] = self._index_of[key]
             self.cases_of[indices[place]].append(run.case)
         self.points = np.vstack([self.points, points[fresh]])
+        self.in_force = np.vstack([self.in_force, points[fresh]])
         return indices
 
     def _note(self, run: Run, index: int) -> None:
@@ -127,9 +136,16 @@ class History:
             return
         if run.is_stock:
             self.stock = index
+        if run.applied and index != ELSEWHERE:
+            in_force = self._space.encode([run.setting])[0]
+            self.in_force[index] = np.where(np.isnan(in_force), self.points[index], in_force)
         first = self._first_reading.get((index, run.case))
         if first is None:
             self._first_reading[index, run.case] = run.metrics
-        else:
-            self.repeats += 1
-            self.noisy.update(name for name in self.metrics if first.get(name) != run.metrics.get(name))
+            return
+        self.repeats += 1
+        for name in first.keys() & run.metrics.keys() & self.noise.keys():
+            if first[name] != run.metrics[name]:
+                self.noise[name] = "some"
+            elif self.noise[name] == "unknown":
+                self.noise[name] = "none"

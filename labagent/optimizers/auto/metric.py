@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,55 +13,20 @@ from labagent.optimizers.auto.features import Features, Ints
 from labagent.optimizers.auto.hints import SHIFTED_KNOBS, Hints
 from labagent.optimizers.auto.history import History
 from labagent.optimizers.auto.kernel import Circumstances
+from labagent.optimizers.auto.predictor import Prediction, Predictor
 from labagent.optimizers.auto.scale import Nature, Scale, without_bench_offsets
 from labagent.optimizers.auto.terrain import Terrain
 
-INHERIT = 0.7  # how far the priors move toward what earlier campaigns found
+INHERIT = 0.4  # how far the priors move toward what earlier campaigns found
 SHIFT_STEPS = 3
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """One metric, for some settings in every case."""
-
-    model: "MetricModel"
-    prediction: gp.Prediction
-    known: Floats | None
-    """Values that are beyond doubt, and NaN elsewhere: [setting, case]."""
-
-    def at(self, steps: Floats | float) -> Floats:
-        """What it reads so many standard deviations from the mean."""
-        values = self.model.readings(self.prediction.mean + steps * self.prediction.deviation)
-        return values if self.known is None else np.where(np.isnan(self.known), values, self.known)
-
-    def moved(self, steps: Floats | float, factor: Floats | float) -> "Forecast":
-        """The mean moved by so many standard deviations, and the deviation scaled."""
-        mean, deviation = self.prediction.mean, self.prediction.deviation
-        moved = replace(self.prediction, mean=mean + steps * deviation, deviation=factor * deviation)
-        return replace(self, prediction=moved)
-
-    def tightened(self) -> "Forecast":
-        """Worse by the doubt left after a run and in confirmation: closer to a limit, a setting is of no use."""
-        noise = self.model.noise(self.prediction.mean, None)
-        doubt = 1 / (1 / self.prediction.deviation**2 + 1 / noise) + self.model.confirmation_share * noise
-        mean = self.prediction.mean + self.model.is_one_sided * np.sqrt(doubt)
-        return replace(self, prediction=replace(self.prediction, mean=mean))
-
-    def as_confirmed(self) -> "Forecast":
-        """Of the mean of the confirmation runs, rather than of the truth."""
-        noise = self.model.confirmation_share * self.model.noise(self.prediction.mean, None)
-        deviation = np.sqrt(self.prediction.deviation**2 + noise)
-        return replace(self, prediction=replace(self.prediction, deviation=deviation))
-
-    def clarity(self, bench: int | None) -> Floats:
-        """The share of the uncertainty that one more run on that bench would remove: [setting, case]."""
-        noise = self.model.noise(self.prediction.mean, bench)
-        clarity = 1 - np.sqrt(noise / (noise + self.prediction.deviation**2))
-        return np.asarray(clarity if self.known is None else clarity * np.isnan(self.known))
-
-
 class MetricModel:
-    """Built from some rows of a history, and their `readings`."""
+    """Built from some rows of a history, and their `readings`.
+
+    It is the sum of what earlier campaigns hint at, a multiple of each guide's own part, and its own part.
+    The `guides` are other metrics' models, which must be conditioned first.
+    """
 
     def __init__(
         self,
@@ -71,10 +36,12 @@ class MetricModel:
         readings: Floats,
         nature: Nature,
         hints: Sequence["MetricModel"],
+        guides: Sequence["MetricModel"],
     ) -> None:
         order = np.argsort(history.case[rows], kind="stable")
         rows, readings = rows[order], readings[order]
         self._terrain, self._nature, self._earlier, self.rows = terrain, nature, hints, rows
+        self._guides = guides
         self._stock_setting, self._readings = history.stock, readings
         self._settings, cases, is_stock = history.setting[rows], history.case[rows], history.is_stock[rows]
         self._cells = self._settings * terrain.case_count + cases
@@ -92,36 +59,38 @@ class MetricModel:
         if hints:
             lessons = [hint.process.causes[: self._prior.lasting] for hint in hints]
             self._prior = self._prior.centred_on(INHERIT * np.mean(lessons, axis=0))
-        unhinted, doubts = np.zeros((len(rows), 0)), np.zeros(len(rows))
         self._sample = gp.Sample(
-            features,
-            where,
-            scaled,
-            unhinted,
-            doubts,
-            terrain.case_distances,
-            not nature.is_repeatable,
-            self.is_one_sided,
+            features=features,
+            where=where,
+            readings=scaled,
+            hints=np.zeros((len(rows), 0)),
+            guides=np.zeros((len(rows), 0)),
+            doubts=np.zeros(len(rows)),
+            case_distances=terrain.case_distances,
+            is_noisy=nature.noise != "none",
+            is_warped=self.is_one_sided,
         )
 
     def fit(self, fitted: Sequence[float], steps: int) -> Floats:
         """Improve on an earlier fit, which holds the hints' shifts and then the causes of the hyperparameters."""
         shifts, causes = self._split(fitted)
-        process = self._process(0 * shifts, causes)[1]
-        if self._earlier:
-            for _ in range(SHIFT_STEPS):
-                hints, shifted = self._process(shifts, causes)
-                shifts, price = hints.refined_shifts(shifted)
-            shifted = self._process(shifts, causes)[1]
-            shifts, process = (shifts, shifted) if shifted.loss() + price < process.loss() else (0 * shifts, process)
-        return np.append(shifts, gp.fit(process.sample, self._prior, causes, steps))
+        shifts = self._likeliest_shifts(shifts, causes) if self._earlier else shifts
+        return np.append(shifts, gp.fit(self._process(shifts, causes)[1].sample, self._prior, causes, steps))
+
+    def _likeliest_shifts(self, shifts: Floats, causes: Floats) -> Floats:
+        """Refined from these, or none at all if the readings do not call for them."""
+        unshifted, price = self._process(0 * shifts, causes)[1], 0.0
+        for _ in range(SHIFT_STEPS):
+            hints, shifted = self._process(shifts, causes)
+            shifts, price = hints.refined_shifts(shifted)
+        return shifts * (self._process(shifts, causes)[1].loss() + price < unshifted.loss())
 
     def condition(self, fitted: Sequence[float]) -> None:
         """Make it ready to predict."""
         self._hinted, process = self._process(*self._split(fitted))
         self._drift = process.drift()
         unrefuted = ~np.isin(self._cells, self._cells[process.sample.doubts == 0])
-        self._is_taken_as_read = unrefuted | self._nature.is_repeatable
+        self._is_taken_as_read = unrefuted | (self._nature.noise == "none")
         self._adopt(process)
 
     def _split(self, fitted: Sequence[float]) -> tuple[Floats, Floats]:
@@ -130,35 +99,55 @@ class MetricModel:
 
     def _process(self, shifts: Floats, causes: Floats) -> tuple[Hints, gp.Process]:
         hints = Hints(self._terrain, self._earlier, self._scale, self._sample, shifts)
-        process = gp.Process(replace(self._sample, hints=hints.at_readings), self._prior, causes)
-        if self._nature.is_known_noisy:
+        process = gp.Process(
+            replace(self._sample, hints=hints.at_readings, guides=self._guided_readings), self._prior, causes
+        )
+        if self._nature.noise == "some":
             doubts = outliers.doubts(process, self._cells)
             if doubts.any():
                 process = gp.Process(replace(process.sample, doubts=doubts), self._prior, causes)
         return hints, process
 
+    @cached_property
+    def _guided_readings(self) -> Floats:
+        return self._guided(self._sample.features)[np.arange(len(self.rows)), self._sample.where.cases]
+
+    def _guided(self, features: Features) -> Floats:
+        """Each guide's own part, in the cases where it is read: [setting, case, guide]."""
+        guided = np.zeros((len(features.points), self._terrain.case_count, len(self._guides)))
+        for index, guide in enumerate(self._guides):
+            guided[:, :, index] = guide.own_part.mean(features) * guide.is_read
+        return guided
+
     def imagining(self, features: Features, cases: Ints) -> "MetricModel":
         """As it would be if these settings had read what it expects in these cases."""
         rows = np.flatnonzero(self.is_read[cases])
         features, cases = features[rows], cases[rows]
-        hinted, cells = self._hinted(features), (np.arange(len(rows)), cases)
-        readings = self.process.warp.inverse(self._predictor.mean(features, hinted)[cells])
+        cells = np.arange(len(rows)), cases
+        readings = self.process.warp.inverse(self._mean(features)[cells])
+        hinted, guided = self._hinted(features)[cells], self._guided(features)[cells]
         imagined = copy(self)
-        imagined._adopt(self.process.extended(features, cases, readings, hinted[cells]))
+        imagined._adopt(self.process.extended(features, cases, readings, hinted, guided))
         return imagined
 
     def _adopt(self, process: gp.Process) -> None:
         anchor = self._stock if self._nature.is_relative else None
-        self.process, self._predictor = process, gp.Predictor(process, self._terrain.shares, anchor)
+        self.process, self.own_part = process, Predictor(process, self._terrain.shares, anchor)
 
-    def forecast(self, features: Features, settings: Ints | None = None) -> Forecast:
-        """`settings` are their indices in the history, if they have been run."""
-        prediction = self._predictor(features, self._hinted(features))
-        return Forecast(self, prediction, None if settings is None else self._known(settings))
+    def whole(self, features: Features, own: Prediction, guides: Sequence[Prediction]) -> Prediction:
+        """From what its own part and those of its guides predict."""
+        prediction = replace(own, mean=own.mean + self.process.expected(self._hinted(features)))
+        for guide, part, loading in zip(self._guides, guides, self.process.loadings, strict=True):
+            prediction = prediction.plus(part, loading * guide.is_read)
+        return prediction
 
     def expected(self, features: Features) -> Floats:
         """The median reading: [setting, case]."""
-        return self.readings(self._predictor.mean(features, self._hinted(features)))
+        return self.readings(self._mean(features))
+
+    def _mean(self, features: Features) -> Floats:
+        borrowed = self.process.expected(self._hinted(features)) + self._guided(features) @ self.process.loadings
+        return np.asarray(self.own_part.mean(features) + borrowed)
 
     def readings(self, warped: Floats) -> Floats:
         return self._scale.inverse(self.process.warp.inverse(warped) + self._drift)
@@ -199,7 +188,8 @@ class MetricModel:
         exact[asked, self._sample.where.cases[rows]] = self._readings[rows]
         return exact
 
-    def _known(self, settings: Ints) -> Floats:
+    def known(self, settings: Ints) -> Floats:
+        """Values that are beyond doubt, and NaN elsewhere: [setting, case]."""
         known = self._exact(settings)
         if self._nature.is_relative:
             known[settings == self._stock_setting] = np.where(self.has_stock, self.stock, np.nan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from labagent.goal import goal_values
 from labagent.knob import Floats
 from labagent.optimizers.auto import ranking
 from labagent.optimizers.auto.failure import FailureModel
-from labagent.optimizers.auto.features import Ints
+from labagent.optimizers.auto.features import Features, Ints
+from labagent.optimizers.auto.forecast import Forecast
 from labagent.optimizers.auto.history import ELSEWHERE, History
 from labagent.optimizers.auto.metric import MetricModel
 from labagent.optimizers.auto.scale import Nature
@@ -39,29 +41,55 @@ class Model:
         """The working settings that it has learned from."""
         self.metrics: dict[str, MetricModel] = {}
         readings = dict(zip(history.metrics, history.readings[rows].T, strict=True))
-        for name, column in readings.items():
-            if (read := ~np.isnan(column)).any():
+        # Power and time trade off, so a metric that is to be improved is guided by those that limit it.
+        for name in sorted(readings, key=lambda name: name in terrain.problem.goal.objective.names):
+            if (read := ~np.isnan(readings[name])).any():
                 hints = [model.metrics[name] for model in earlier if name in model.metrics]
-                nature = self._nature(name, readings)
-                self.metrics[name] = MetricModel(terrain, history, rows[read], column[read], nature, hints)
+                nature, guides = self._nature(name, readings), list(self.metrics.values())
+                self.metrics[name] = MetricModel(
+                    terrain, history, rows[read], readings[name][read], nature, hints, guides
+                )
         self.failure: FailureModel | None = None
         warnings = [model.failure for model in earlier if model.failure]
         if history.failed or warnings:
             rows = ranking.thinned(history, np.flatnonzero(history.setting != ELSEWHERE), leaders)
             self.failure = FailureModel(terrain, history, rows, warnings)
 
-    def fit(self, fit: Fit, steps: int) -> Fit:
-        """A better fit than this one; rounded, to keep memos short."""
-        return {name: part.fit(fit.get(name, ()), steps).round(2).tolist() for name, part in self._parts.items()}
-
-    def condition(self, fit: Fit) -> None:
+    def condition(self, fit: Fit, steps: int = 0) -> Fit:
+        """Improve the fit by so many steps, and adopt it. It is rounded, to keep memos short."""
+        fit = dict(fit)
         for name, part in self._parts.items():
+            if steps:
+                fit[name] = part.fit(fit.get(name, ()), steps).round(2).tolist()
             part.condition(fit.get(name, ()))
-        surprises = np.zeros((len(self.metrics), len(self.history)))
-        for row, model in zip(surprises, self.metrics.values(), strict=True):
-            row[model.rows] = np.clip(model.process.surprises(), -LARGEST_SURPRISE, LARGEST_SURPRISE)
-        products = surprises @ surprises.T + UNRELATED_RUNS * np.eye(len(surprises))
-        self._correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+        return fit
+
+    def forecasts(self, features: Features, settings: Ints | None) -> dict[str, Forecast]:
+        """`settings` are their indices in the history, if they have been run."""
+        parts = [model.own_part(features) for model in self.metrics.values()]
+        return {
+            name: Forecast(
+                model,
+                model.whole(features, parts[place], parts[:place]),
+                None if settings is None else model.known(settings),
+            )
+            for place, (name, model) in enumerate(self.metrics.items())
+        }
+
+    @cached_property
+    def _correlations(self) -> Floats:
+        """Of the metrics' errors, as they were when each run is predicted from the others."""
+        count = len(self.metrics)
+        misses, true_misses, variances = np.zeros((3, count, len(self.history)))
+        surprises = np.zeros_like(misses)
+        for place, model in enumerate(self.metrics.values()):
+            rows, loadings = model.rows, model.process.loadings
+            misses[place, rows], true_misses[place, rows], variances[place, rows] = model.process.misses()
+            miss = misses[place, rows] + loadings @ true_misses[:place, rows]
+            deviation = np.sqrt(variances[place, rows] + loadings**2 @ variances[:place, rows])
+            surprises[place, rows] = np.clip(miss / deviation, -LARGEST_SURPRISE, LARGEST_SURPRISE)
+        products = surprises @ surprises.T + UNRELATED_RUNS * np.eye(count)
+        return np.asarray(products / np.sqrt(np.outer(products.diagonal(), products.diagonal())))
 
     def errors(self, names: Sequence[str], steps: Floats) -> dict[str, Floats]:
         """From independent draws for the named metrics: their joint errors, and what those imply of the others'."""
@@ -71,10 +99,9 @@ class Model:
         return dict(zip(self.metrics, loadings.T @ steps.T, strict=True))
 
     def suspicions(self, setting: int, older_than: int) -> Floats:
-        """In each case, how surprisingly well this setting has read in any noisy metric, in standard deviations."""
+        """In each case, how surprisingly well this setting has read in any metric, in standard deviations."""
         history, suspicions = self.history, np.zeros(self.terrain.case_count)
-        for name in history.noisy & self.metrics.keys():
-            model = self.metrics[name]
+        for model in self.metrics.values():
             own = (history.setting[model.rows] == setting) & (model.rows < len(history) - older_than)
             np.maximum.at(suspicions, history.case[model.rows[own]], -model.process.surprises()[own])
         return suspicions
@@ -102,6 +129,6 @@ class Model:
         return Nature(
             worse=int((steps > 0).any()) - int((steps < 0).any()),
             is_relative=STOCK + name in problem.goal.names,
-            is_known_noisy=name in history.noisy,
-            is_repeatable=history.repeats > 0 and name not in history.noisy,
+            is_objective=name in problem.goal.objective.names,
+            noise=history.noise[name],
         )

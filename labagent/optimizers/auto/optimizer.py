@@ -25,7 +25,7 @@ from labagent.optimizers.auto.warm import WarmStart
 from labagent.optimizers.base import Finalist, NoProposal, Optimizer, Proposal, Request
 from labagent.problem import Problem
 from labagent.run import Run
-from labagent.schema import Table, within
+from labagent.schema import Table, listed, within
 from labagent.space import Setting
 
 log = logging.getLogger(__name__)
@@ -47,12 +47,8 @@ class DatedFit(TypedDict):
 NO_FIT = DatedFit(runs=0, causes={})
 
 
-def _listed(paths: object) -> object:
-    return paths if isinstance(paths, list | tuple) else [paths]
-
-
 class AutoOptions(Table):
-    warm_start: Annotated[list[Path], BeforeValidator(_listed)] = []  # noqa: RUF012
+    warm_start: Annotated[list[Path], BeforeValidator(listed)] = []  # noqa: RUF012
     """Earlier campaign folders, or tables of measurements."""
 
 
@@ -93,7 +89,7 @@ class Auto(Optimizer[AutoOptions]):
             try:
                 proposal = self._search(request, coverage, appeal)
             except np.linalg.LinAlgError as error:
-                log.warning("The model could not be fitted (%s), so this run is drawn at random.", error)
+                log.warning("The model could not be fitted (%s), so this run is drawn without it.", error)
                 proposal = self._sample(request, coverage, appeal)
         return proposal or (NoProposal.WAIT if request.pending else NoProposal.EXHAUSTED)
 
@@ -158,7 +154,7 @@ class Auto(Optimizer[AutoOptions]):
         runs = len(self._history)
         if runs - fit["runs"] < min(max(REFIT_GROWTH * fit["runs"], 1), LONGEST_REFIT_GAP):
             return fit
-        return {"runs": runs, "causes": self._new_model().fit(fit["causes"], FIT_STEPS)}
+        return {"runs": runs, "causes": self._new_model().condition(fit["causes"], FIT_STEPS)}
 
     def _new_model(self) -> Model:
         return Model(self._terrain, self._history, self._leaders, self._warm.models)

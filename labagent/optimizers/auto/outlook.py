@@ -1,42 +1,25 @@
 """The goal, applied to predictions: how good settings may be, and how likely they are to be allowed."""
 
 from collections.abc import Callable, Collection
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from labagent.expression import STOCK
 from labagent.goal import Limit
 from labagent.knob import Floats
+from labagent.optimizers.auto.draws import case_steps, draws
 from labagent.optimizers.auto.features import Ints
-from labagent.optimizers.auto.metric import Forecast
+from labagent.optimizers.auto.forecast import Forecast
 from labagent.optimizers.auto.model import Model
 
-WIDENING = 1.9  # draws are spread wider than the prediction, and weighted back, to see into its tails
-TAILS = 5.0  # degrees of freedom: a fitted process is surprised more often than a normal distribution would be
 BEYOND_DRAWS = 1e-7
 DREAD, GROWING_DREAD = 0.5, 6.0
 LATELY = 10  # runs
 Chances = list[tuple[list[str], Floats]]
 """For each limit, and for working at all: its metrics, and the log of its chance by [setting, case]."""
-
-
-@cache
-def draws(dimensions: int) -> tuple[Floats, Floats]:
-    """Draws of Student's t [draw, dimension], the first at the centre, and their weights."""
-    if dimensions == 0:
-        return np.zeros((1, 0)), np.ones(1)
-    count = 31 if dimensions == 1 else 89
-    strides = np.array([pow(34, power, count) if power else 1 for power in range(dimensions)])
-    lattice = (np.outer(np.arange(count), strides) / count + 0.5) % 1  # a Korobov lattice
-    reach = stdtrit(3, lattice)
-    steps = (1 + (WIDENING - 1) / dimensions) * reach
-    # The density that is wanted, over the one that the draws have.
-    weights = ((1 + steps**2 / TAILS) ** (-(TAILS + 1) / 2) * (1 + reach**2 / 3) ** 2).prod(axis=1)
-    return steps, weights / weights.sum()
 
 
 class Outlook:
@@ -47,11 +30,10 @@ class Outlook:
 
     def __init__(self, model: Model, points: Floats, settings: Ints | None = None, daring: float = 1.0) -> None:
         self._model, self._problem, self.points = model, model.terrain.problem, points
+        self._in_force = points if settings is None else model.history.in_force[settings]
         self._shape = len(points), model.terrain.case_count
         features = model.terrain.encode(points)
-        self._forecasts = {
-            name: each.forecast(features, settings).moved(0.0, daring) for name, each in model.metrics.items()
-        }
+        self._forecasts = {name: each.moved(0.0, daring) for name, each in model.forecasts(features, settings).items()}
         self._log_working = model.failure.log_working(features, settings) if model.failure else None
         self._metrics = self._metrics_in(self._problem.goal.objective.names)
         self._counted = self._cases_reading(self._metrics)
@@ -84,7 +66,8 @@ class Outlook:
             return self.log_feasible - self._dread()
         gains = best - self.losses
         worth = np.maximum(gains, 0) * self._weights[:, None]
-        improvement = worth.sum(axis=0) + _beyond(gains) * (gains.max(axis=0) - gains[0]) + 1e-300
+        reach = np.minimum(gains.max(axis=0) - gains[0], abs(best) or np.inf)  # lest the worst, in decades, win
+        improvement = worth.sum(axis=0) + _beyond(gains) * reach + 1e-300
         return np.asarray(np.log(improvement) + self._jointly(self._chances(self._given(worth))) - self._dread())
 
     def _dread(self) -> Floats | float:
@@ -172,7 +155,7 @@ class Outlook:
             unison = forecast.prediction.unison[:, None]
             step = self._errors[name][:, None, None] * unison
             if self._problem.goal.across == "worst":
-                step = step + np.sqrt(1 - unison**2) * _own_steps(count, self._shape[1])
+                step = step + np.sqrt(1 - unison**2) * case_steps(count, self._shape[1])
             values[name] = forecast.at(step)
         losses = np.broadcast_to(self._problem.goal.loss(values), (count, *self._shape))
         return _finite(losses, np.max)
@@ -202,7 +185,7 @@ class Outlook:
 
     def _fixed_values(self, names: frozenset[str], as_read: bool = False) -> dict[str, Any]:
         """Knobs, conditions and stock's readings, shaped to broadcast over [draw, setting, case]."""
-        knobs = self._problem.space.columns(np.nan_to_num(self.points), names.intersection(self._problem.knobs))
+        knobs = self._problem.space.columns(self._in_force, names.intersection(self._problem.knobs))
         values = self._model.terrain.conditions | {name: column[:, None] for name, column in knobs.items()}
         for name, model in self._model.metrics.items():
             if STOCK + name in names:
@@ -222,13 +205,6 @@ class Outlook:
     def _unison(self, metrics: list[str]) -> Floats:
         unisons = [self._forecasts[name].prediction.unison for name in metrics]
         return np.asarray(np.min(unisons, axis=0)) if unisons else np.ones(len(self.points))
-
-
-@cache
-def _own_steps(count: int, cases: int) -> Floats:
-    """Independent draws for each case, which are 0 in the central draw: [draw, 1, case]."""
-    steps = np.random.default_rng(0).standard_normal((count // 2, 1, cases))
-    return np.concatenate([np.zeros((1, 1, cases)), steps, -steps[::-1]])
 
 
 def _beyond(gains: Floats) -> Floats:

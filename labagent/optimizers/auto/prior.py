@@ -28,20 +28,20 @@ class Belief(NamedTuple):
 
 # Weights of squared distances, and variances of effects, each before division by the number of knobs.
 APART = {
-    "position": Belief(7.0, 1.0, 1.0),
+    "position": Belief(9.0, 1.0, 1.0),
     "level": Belief(0.1, 1.5, 1.0),
     "switch": Belief(0.7, 1.0, 1.0),
     "alignment": Belief(0.3, 1.0, 1.0),
 }
 EFFECTS = {
-    "slope": Belief(0.2, 1.0, 1.0),
-    "bend": Belief(0.1, 1.0, 1.0),
+    "slope": Belief(0.3, 1.0, 1.0),
+    "bend": Belief(0.2, 1.0, 1.0),
     "wave": Belief(0.01, 1.5, 1.0),
     "level": Belief(0.03, 1.5, 1.0),
     "switch": Belief(0.3, 1.0, 1.0),
     "alignment": Belief(0.3, 1.0, 1.0),
 }
-RELEVANCE = 0.9  # the spread that all weights of one knob share
+RELEVANCE = 1.2  # the spread that all weights of one knob share
 SINGLES = {
     "smooth": Belief(1.2, 1.0),
     "rough": Belief(0.03, 1.5),
@@ -54,11 +54,11 @@ SINGLES = {
     "bench": Belief(0.01, 2.5),
 }
 CASE_SCALE = Belief(1.0, 0.5, 0.6)
-WARM_SCALE = Belief(0.5, 0.8, 0.6)
+WARM_SCALE = Belief(0.75, 0.8, 0.6)
 CONDITION = Belief(1.0, 0.7, 0.7)
 NOISE = Belief(0.01, 3.0, 0.6)  # own: of each case
 BENCH_NOISE = Belief(1.0, 0.0, 1.0)
-HINT_SPREAD = 0.35
+HINT_SPREAD = 0.6
 
 
 class Prior:

@@ -29,7 +29,7 @@ def best_read(problem: Problem, history: History, count: int) -> dict[int, Final
             problem.cases[case].conditions,
         )
         losses[rows] = problem.goal.loss(values)
-        broken[rows] = sum(limit.margin(values) < 0 for limit in problem.goal.limits)
+        broken[rows] = sum(~limit.holds(limit.margin(values)) for limit in problem.goal.limits)
         ranks[rows] = losses[rows].argsort().argsort() / len(rows)
     best = usable[np.lexsort((ranks[usable], broken[usable], np.isnan(losses[usable])))[:count]]
     finalists: dict[int, Finalist] = {}

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from labagent.knob import Floats
 from labagent.optimizers.auto.features import Ints
+from labagent.optimizers.auto.history import Noise
 from labagent.optimizers.auto.kernel import Circumstances
 
 
@@ -18,19 +19,21 @@ class Nature:
     """1 if the goal dislikes high readings, -1 if low ones, 0 if it depends."""
     is_relative: bool
     """Whether the goal compares it with stock's."""
-    is_known_noisy: bool
-    """Whether a repeat has read differently."""
-    is_repeatable: bool
-    """Whether a reading is the truth about its setting and case."""
+    is_objective: bool
+    noise: Noise
 
 
 class Scale:
     """Puts readings where they add up: in logs if positive, worse when higher, and from stock's level."""
 
     def __init__(self, readings: Floats, cases: Ints, is_stock: NDArray[np.bool_], count: int, nature: Nature) -> None:
-        self._least = readings.min()
-        # Logs of a metric that is to be raised from near zero would promise absurd gains.
-        self._in_logs = self._least > (0.02 * readings.max() if nature.worse < 0 and self._least > 0 else 0)
+        # A count or an error rate that has reached zero still spans decades.
+        is_at_zero = readings.min() == 0 < readings.max() and nature.worse > 0
+        self._lift = readings[readings > 0].min() / 10 if is_at_zero else 0.0
+        self._least = readings.min() + self._lift
+        # Logs of an objective that is to be raised from near zero would promise absurd gains.
+        is_raised = nature.is_objective and nature.worse < 0
+        self._in_logs = self._least > max(is_raised * 0.02 * readings.max(), 0)
         self._sign = nature.worse or 1
         self.levels = np.zeros(count)
         plain = self(readings, cases)
@@ -43,13 +46,13 @@ class Scale:
 
     def __call__(self, readings: Floats, cases: Ints | slice = slice(None)) -> Floats:
         if self._in_logs:
-            readings = np.log(np.maximum(readings, self._least / 100))
+            readings = np.log(np.maximum(readings + self._lift, self._least / 100))
         return np.asarray(self._sign * readings - self.levels[cases])
 
     def inverse(self, scaled: Floats) -> Floats:
         """The last axis holds the cases."""
         readings = self._sign * (scaled + self.levels)
-        return np.asarray(np.exp(np.minimum(readings, 300)) if self._in_logs else readings)
+        return np.asarray(np.exp(np.minimum(readings, 300)) - self._lift if self._in_logs else readings)
 
 
 def without_bench_offsets(scaled: Floats, where: Circumstances, is_stock: NDArray[np.bool_]) -> Floats:

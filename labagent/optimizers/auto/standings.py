@@ -8,7 +8,7 @@ from labagent.optimizers.auto.outlook import Outlook
 from labagent.optimizers.base import Finalist
 
 INSIDE = float(ndtr(1.0))  # the chance that a limit holds, one standard error inside it
-CAUTION = 0.5  # standard deviations that are added to the expected loss
+CAUTION = 1.0  # standard deviations that are added to the expected loss
 
 
 class Standings:

@@ -34,8 +34,8 @@ class WarmStart:
         if not history.has_working_setting:
             raise InputError(f"{path}: has no setting that worked; leave it out")
         model = Model(terrain, history, [], [])
-        model.condition(model.fit({}, FIT_STEPS))
+        model.condition({}, FIT_STEPS)
         self.models.append(model)
         standings = Standings(model)
-        points = history.points[standings.settings[standings.order]]
+        points = terrain.problem.space.snap(history.points[standings.settings[standings.order]])
         return points[terrain.problem.space.legal(points)][:WINNERS]
