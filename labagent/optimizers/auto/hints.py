@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from labagent.optimizers.auto.metric import MetricModel
 
 SHIFTED_KNOBS = 8
-SHIFT = 0.17  # the prior deviation of a shift, in ranges of its knob
+SHIFT = 0.13  # the prior deviation of a shift, in ranges of its knob
 PROBE = 0.04  # the step of the finite differences
 
 

@@ -17,7 +17,6 @@ from labagent.optimizers.auto.predictor import Prediction, Predictor
 from labagent.optimizers.auto.scale import Nature, Scale, without_bench_offsets
 from labagent.optimizers.auto.terrain import Terrain
 
-INHERIT = 0.4  # how far the priors move toward what earlier campaigns found
 SHIFT_STEPS = 3
 
 
@@ -58,7 +57,7 @@ class MetricModel:
         self._prior = terrain.prior(len(hints), len(history.benches))
         if hints:
             lessons = [hint.process.causes[: self._prior.lasting] for hint in hints]
-            self._prior = self._prior.centred_on(INHERIT * np.mean(lessons, axis=0))
+            self._prior = self._prior.inheriting(np.mean(lessons, axis=0))
         self._sample = gp.Sample(
             features=features,
             where=where,

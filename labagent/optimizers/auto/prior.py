@@ -54,11 +54,13 @@ SINGLES = {
     "bench": Belief(0.01, 2.5),
 }
 CASE_SCALE = Belief(1.0, 0.5, 0.6)
-WARM_SCALE = Belief(0.75, 0.8, 0.6)
+WARM_SCALE = Belief(0.55, 0.8, 0.6)
 CONDITION = Belief(1.0, 0.7, 0.7)
 NOISE = Belief(0.01, 3.0, 0.6)  # own: of each case
 BENCH_NOISE = Belief(1.0, 0.0, 1.0)
-HINT_SPREAD = 0.6
+HINT_SPREAD = 0.35
+INHERIT = 0.6  # how far the priors move toward what earlier campaigns found
+COLD = 1.6  # at this value of the cause "doubt", hints and inheritance are gone, as in a cold start
 
 
 class Prior:
@@ -78,7 +80,11 @@ class Prior:
         self.lasting = len(self._causes)
         """The causes up to here describe the device rather than the bench, and carry over to other campaigns."""
         self._add_family("noise", NOISE, cases)
-        self._add_family("hint", Belief(math.exp(1 / max(hints, 1)), HINT_SPREAD / max(hints, 1), HINT_SPREAD), hints)
+        self._add_family("hint", Belief(math.exp(1 / max(hints, 1)), 0.0, HINT_SPREAD), hints)
+        self._doubt = self._causes["doubt"]
+        for name, change in {"hint": -1 / hints, "case_scale": -math.log(WARM_SCALE.median)}.items() if hints else ():
+            part = self.slices[name]
+            self._links += [(change / COLD, row, self._doubt) for row in range(part.start, part.stop)]
         self._add_family("bench_noise", BENCH_NOISE, benches)  # last, since benches may join at any time
         spreads, rows, columns = zip(*self._links, strict=True)
         self.size = len(self._causes)
@@ -86,12 +92,17 @@ class Prior:
         self._forward = sparse.csr_array((spreads, (rows, columns)), shape=(len(self._mean), self.size))
         self._backward = self._forward.T.tocsr()
 
-    def centred_on(self, lasting_causes: Floats) -> "Prior":
-        centred = copy(self)
-        centred._mean = self._mean + self._forward @ np.append(lasting_causes, np.zeros(self.size - self.lasting))
-        return centred
+    def inheriting(self, lasting_causes: Floats) -> "Prior":
+        """Moved toward what was found in other campaigns, for as long as they are not doubted."""
+        lesson = INHERIT * (self._forward @ self.padded(lasting_causes))
+        heir = copy(self)
+        heir._mean = self._mean + lesson
+        doubt = sparse.eye_array(1, self.size, k=self._doubt)
+        heir._forward = self._forward - sparse.csr_array(lesson[:, None] / COLD) @ doubt
+        heir._backward = heir._forward.T.tocsr()
+        return heir
 
-    def padded(self, causes: Sequence[float]) -> Floats:
+    def padded(self, causes: Sequence[float] | Floats) -> Floats:
         """Causes that a fit lacks, as for a bench that has joined since, start from the prior."""
         return np.append(causes, np.zeros(self.size))[: self.size]
 
