@@ -7,11 +7,12 @@ python -m benchmarks.law speed chip chip.law                  one answer, in Pyt
 """
 
 import argparse
-import resource
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,21 +44,29 @@ int main(void) {
 
 
 def train(options):
-    data = DEVICES[options.device].data(options.rows)
-    if options.one_part:
-        data = data.select(data.part == 0)
+    data = DEVICES[options.device].data(100)
     with tempfile.TemporaryDirectory() as folder:
-        table = data.inputs.assign(**{data.target_name: data.target, "part": np.array(data.parts)[data.part]})
-        pyarrow.csv.write_csv(pyarrow.table(table.round(6)), csv := Path(folder, "data.csv"))
+        with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts from its parent's
+            rows = apart.submit(_write_table, options, csv := Path(folder, "data.csv")).result()
         command = [sys.executable, "-m", "labagent", "law", "train", csv, "--out", options.law, "--part", "part"]
         command += ["--target", data.target_name, "--knobs", ",".join(data.knobs)]
         command += ["--conditions", ",".join(data.conditions), *["--minimize"] * data.minimize]
         command += ["--unknown", options.unknown, "--jobs", "1", "--effort", options.effort]
         started = time.monotonic()
-        subprocess.run(command, check=True)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        _, status, used = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
+    if status:
+        sys.exit("the training failed")
     wall, cpu = time.monotonic() - started, used.ru_utime + used.ru_stime
-    print(f"{len(data):,} rows: {wall:.0f} s on the clock, {cpu:.0f} s of CPU, {used.ru_maxrss / 1e6:.2f} GB")
+    print(f"{rows:,} rows: {wall:.0f} s on the clock, {cpu:.0f} s of CPU, {used.ru_maxrss / 1e6:.2f} GB")
+
+
+def _write_table(options, path):
+    data = DEVICES[options.device].data(options.rows)
+    if options.one_part:
+        data = data.select(data.part == 0)
+    table = data.inputs.assign(**{data.target_name: data.target, "part": np.array(data.parts)[data.part]})
+    pyarrow.csv.write_csv(pyarrow.table(table.round(6)), path)
+    return len(data)
 
 
 def known(options):
@@ -68,7 +77,7 @@ def known(options):
     singles = [Subject(name, (number,)) for number, name in enumerate(law.parts)]
     hidden = law.file.unknown or list(law.conditions)[:2]
     groups = {} if law.file.unknown else {"known part": (singles, CASES, [])}
-    groups[f"known part, {' and '.join(hidden)} unknown"] = (singles, CASES // 4, hidden)
+    groups[f"known part, {' and '.join(hidden)} unknown"] = (singles, max(CASES // 4, 54 // len(singles)), hidden)
     if len(sound) > 1:
         for across in ("mean", "worst"):
             groups[f"{across} of parts"] = ([Subject(across, sound, across == "worst")], POOLED_CASES, law.file.unknown)

@@ -53,7 +53,7 @@ class Course:
             if start:
                 learner.begin_as([layer.array() for layer in start.policy])
             effort = self.effort.search if start else self.effort.parts
-            learner.train(np.vstack([self.good, *fixed[: len(self.good)]]), effort)
+            learner.train(np.vstack([self.good, *fixed[: len(self.good)]]), effort, self.effort.unknown_weight)
             policies = list(map(learner.layers_for, range(len(subjects))))
         return {
             subject: Answer(policy=list(map(Matrix.of, layers)), fixed=choice.tolist())
@@ -82,7 +82,7 @@ class Learner:
         first, *rest = self.policy.layers
         return [np.vstack([first[: self._width], first[-1] + first[self._width + subject]]), *rest]
 
-    def train(self, known_good: Indices, effort: float) -> None:
+    def train(self, known_good: Indices, effort: float, unknown_weight: float) -> None:
         inputs, wanted = self._lessons(known_good, effort)
         optimizers, steps = list(map(Soap, self.policy.layers)), max(round(STEPS * effort), 50)
         for step in range(-IMITATION_STEPS, steps):
@@ -91,7 +91,7 @@ class Learner:
             if step >= 0:
                 terms.append(self._policy_gradient(self.known, remaining))
                 if self.known.sum() > 1:
-                    terms.append(self._policy_gradient(self._fewer(), remaining))
+                    terms.append([unknown_weight * each for each in self._policy_gradient(self._fewer(), remaining)])
             rate = RATE * schedule(step + IMITATION_STEPS, steps + IMITATION_STEPS)
             for optimizer, *gradients in zip(optimizers, *terms, strict=True):
                 optimizer.descend(np.sum(gradients, axis=0), rate, DECAY)

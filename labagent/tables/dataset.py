@@ -98,8 +98,9 @@ def load_dataset(
     rows = together(dict(zip(paths, _read(paths, records, target, [*knobs, *conditions], part), strict=True)))
     is_complete, is_unread = sort_out(rows, target)
     inputs, declared = _some(rows.inputs, is_complete), problems if len(problems) == len(paths) else []
-    parts = sorted(rows.parts[is_complete].unique(), key=_natural)
-    numbers = pd.Index(parts).get_indexer(pd.Index(rows.parts))
+    codes, names = pd.factorize(rows.parts)
+    parts = sorted(names[np.unique(codes[is_complete])], key=_natural)
+    numbers = pd.Index(parts).get_indexer(names)[codes]
     rules = [rule.text for problem in problems for rule in problem.space.rules if rule.names <= set(knobs)]
     data = Dataset(
         knobs=_axes([each.knobs for each in declared], inputs[list(knobs)], infer_knob),

@@ -60,6 +60,7 @@ def read_table(
     except _DAMAGE as error:
         raise InputError(f"{path}: is damaged, or not the kind of file that its name says: {error}") from None
     table = pd.DataFrame(columns, index=pd.Index(cells.lines, name="line"), copy=False).infer_objects()
+    pa.default_memory_pool().release_unused()  # of the cells' text, which can be gigabytes
     table.attrs["units"] = {name: unit for name, text in cells.units.items() if (unit := unit_in(text))}
     return table
 
