@@ -20,7 +20,7 @@ from labagent.surrogates.unlike import MIN_PARTS, unlike_parts
 from labagent.surrogates.validation import Protocol, Validation, over_folds, over_parts
 from labagent.tables.dataset import Dataset
 
-DOUBT = 2.0  # over the root of the rows tested: how far behind a pick score may be by chance
+DOUBT, LEAST_LOSS = 20, 0.005  # chance moves what picks lose by DOUBT times itself, over the root of the rows tested
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ def _race(
         scores = over_folds(score for score, _ in results)
         if whole.protocol.is_race and len(models) > 1:
             ranking = over_parts(score for score in scores if score.model in left and score.part not in unlike)
-            bar = 1 - 2 * (1 - ranking[0].pick_score) - DOUBT / np.sqrt((whole.folds <= fold).sum())
+            loss = 1 - ranking[0].pick_score
+            bar = 1 - 2 * loss - DOUBT * (loss + LEAST_LOSS) / np.sqrt((whole.folds <= fold).sum())
             left = {score.model: models[score.model] for score in ranking if score.pick_score >= bar}
             if len(left) == 1:
                 break
