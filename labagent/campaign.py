@@ -22,9 +22,9 @@ from labagent.problem import Problem
 from labagent.record import Record
 from labagent.rehearsal import stock_differences
 from labagent.result import Progress, Result
-from labagent.resume import refuse_changes
+from labagent.resume import refuse, refuse_changes
 from labagent.runner import Runner
-from labagent.secrecy import public_device, public_text
+from labagent.secrecy import changed_env, env_marks, public_device, public_text
 from labagent.session import Session
 from labagent.station import Station, local_stations
 from labagent.study import Study
@@ -138,11 +138,19 @@ def _finished_before(study: Study, folder: Path) -> Result:
 def _refuse_other_bindings(study: Study) -> None:
     """This takes no device, so it holds for a finished campaign too."""
     known = study.journal.typed_note("benches", dict[str, dict[str, Device]]) or {}
-    for bench, tables in bench_tables(study.problem).items():
-        if devices := known.get(bench):
-            before = {name: public_device(device.bindings) for name, device in devices.items()}
+    stored = {bench: {name: device.bindings for name, device in devices.items()} for bench, devices in known.items()}
+    benches = bench_tables(study.problem)
+    marks = env_marks(stored) | _env_marks(study)  # the first folders of format 1 hold the values themselves
+    refuse([f"{place}: has another value" for place in changed_env(benches, marks)], study.folder)
+    for bench, tables in benches.items():
+        if devices := stored.get(bench):
+            before = {name: public_device(table) for name, table in devices.items()}
             after = {name: bindings(table) for name, table in tables.items()}
             refuse_changes({"devices": before}, {"devices": after}, study.folder)
+
+
+def _env_marks(study: Study) -> dict[str, str]:
+    return study.journal.typed_note("env_marks", dict[str, str]) or {}
 
 
 def _is_another_part(study: Study, part: str | None) -> bool:
@@ -167,6 +175,7 @@ def _begin(study: Study, session: Session) -> None:
         event=Event(study.allowance.now(), "start"),
         benches=benches,
         found=found,
+        env_marks=_env_marks(study) | env_marks(bench_tables(study.problem)),
         campaign_text=public_text(Path(source).read_text(encoding="utf-8-sig")) if source else "",
         versions={name: metadata.version(name) for name in ("labagent", "numpy", "scipy")}
         | {"python": platform.python_version()},

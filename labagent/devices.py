@@ -42,7 +42,7 @@ def bench_tables(problem: Problem) -> dict[str, Tables]:
 
 
 def bindings(table: Mapping[str, Any]) -> dict[str, Any]:
-    """A device's table, less what may change when a campaign resumes: its address and its `env` values."""
+    """A device's table, less its `env` values and what may change when a campaign resumes."""
     address_keys = plugins.find("driver", table["driver"]).address_keys
     return {key: value for key, value in public_device(table).items() if key not in address_keys}
 

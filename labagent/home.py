@@ -9,9 +9,10 @@ import platformdirs
 
 def home(subfolder: str) -> Path:
     """A folder for state that belongs to devices rather than to a campaign. LABAGENT_HOME moves it."""
-    folder = Path(os.environ.get("LABAGENT_HOME") or platformdirs.user_state_dir("labagent")) / subfolder
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    root = Path(os.environ.get("LABAGENT_HOME") or platformdirs.user_state_dir("labagent"))
+    root.mkdir(0o700, parents=True, exist_ok=True)  # the ledger holds `env` values
+    (root / subfolder).mkdir(parents=True, exist_ok=True)
+    return root / subfolder
 
 
 def write_whole(path: Path, content: bytes) -> None:

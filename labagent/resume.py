@@ -1,7 +1,7 @@
 """Refusing to resume a campaign that has become another one."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from labagent.errors import InputError
@@ -24,7 +24,11 @@ def as_journalled(problem: Problem, journalled: dict[str, Any], folder: object) 
 
 
 def refuse_changes(before: Mapping[str, Any], after: Mapping[str, Any], folder: object) -> None:
-    if changes := list(_differences(before, after, "")):
+    refuse(list(_differences(before, after, "")), folder)
+
+
+def refuse(changes: Sequence[str], folder: object) -> None:
+    if changes:
         shown = "".join(f"\n  {change}" for change in changes[:MOST_SHOWN])
         more = f"\n  and {len(changes) - MOST_SHOWN} more" if len(changes) > MOST_SHOWN else ""
         raise InputError(

@@ -27,16 +27,20 @@ print(json.dumps({"y": x} if x > 1 else {"bad_setting": "denied: " + os.environ[
 """
 
 
-def test_no_env_value_reaches_the_folder_and_one_may_change(tmp_path):
+def test_no_env_value_reaches_the_folder_yet_a_change_is_noticed(tmp_path, monkeypatch, labagent_home):
     def run(secret, runs, name="KEY"):
         (tmp_path / "c.toml").write_text(SECRETIVE.format(python=sys.executable, secret=secret, runs=runs, name=name))
         run_campaign(Problem.load(tmp_path / "c.toml"), tmp_path / "out")
 
     (tmp_path / "rig.py").write_text(RIG)
     run("hunter2", 2)
-    run("swordfish", 3)
-    with pytest.raises(InputError, match=r"env\.KEY") as refusal:
-        run("swordfish", 4, name="TOKEN")
+    with pytest.raises(InputError, match=r"devices\.rig\.env\.KEY on bench main: has another value") as refusal:
+        run("swordfish", 2)
+    with pytest.raises(InputError, match=r"env\.TOKEN"):
+        run("hunter2", 3, name="TOKEN")
+    monkeypatch.setenv("LABAGENT_HOME", str(elsewhere := labagent_home / "of another user"))
+    run("hunter2", 3)
+    assert sys.platform == "win32" or not elsewhere.stat().st_mode & 0o077
     assert [run.why for run in Record.load(tmp_path / "out").runs] == ["rig: denied: [hidden]", "", ""]
     stored = b"".join(path.read_bytes() for path in (tmp_path / "out").iterdir()) + str(refusal.value).encode()
     assert not any(secret in stored for secret in (b"hunter2", b"swordfish", b"letmein"))
