@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from labagent.errors import InputError
-from labagent.problem import FileTable, Problem
+from labagent.problem import FileTable, Metric, Problem
 from labagent.schema import parse
 
 FIXED_KEYS = {"seed", "rules", "knobs", "conditions", "cases", "goal", "optimizer"}
@@ -14,8 +14,9 @@ MOST_SHOWN = 20
 
 def as_journalled(problem: Problem, journalled: dict[str, Any], folder: object) -> Problem:
     """The problem with its knobs and conditions in the order that the journal knows them in."""
-    before, after = (parse(FileTable, table).model_dump(include=FIXED_KEYS) for table in (journalled, problem.table))
-    refuse_changes(before, after, folder)
+    before, after = (parse(FileTable, table) for table in (journalled, problem.table))
+    metrics = sorted({*before.metrics, *after.metrics})
+    refuse_changes(_fixed(before, metrics), _fixed(after, metrics), folder)
     return Problem(
         problem.table | {key: journalled[key] for key in FIXED_KEYS & journalled.keys()},
         problem.base,
@@ -36,6 +37,12 @@ def refuse(changes: Sequence[str], folder: object) -> None:
             f"Undo the change, or start a new folder with --out and keep what was learned with "
             f"warm_start = ['{folder}'] under [optimizer]."
         )
+
+
+def _fixed(file: FileTable, metrics: Sequence[str]) -> dict[str, Any]:
+    """Instruments' readings are converted to their metric's unit, so another would put them on two scales."""
+    units = {name: {"unit": file.metrics.get(name, Metric()).unit} for name in metrics}
+    return file.model_dump(include=FIXED_KEYS) | {"metrics": units}
 
 
 def _differences(before: Any, after: Any, key: str) -> Iterator[str]:

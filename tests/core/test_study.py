@@ -184,6 +184,7 @@ def test_a_larger_budget_goes_on_and_confirms_again(tmp_path):
         ({"goal": {"minimize": "time"}}, 'goal.minimize: was "power / stock.power", is now "time"'),
         ({"knobs": problem()["knobs"] | {"a": {"low": 1, "high": 25, "stock": 5}}}, "knobs.a.high: was 20, is now 25"),
         ({"optimizer": {"name": "cem"}}, "optimizer.name"),
+        ({"metrics": {"power": {"unit": "mW"}}}, 'metrics.power.unit: was "", is now "mW"'),
     ],
 )
 def test_another_problem_is_refused_with_the_difference(changes, difference, tmp_path):
