@@ -79,7 +79,7 @@ def note_restored(folder: Path) -> None:
         with contextlib.suppress(LabagentError):
             with contextlib.closing(Journal.for_writing(folder)) as journal:
                 journal.save(event=Event(time.time(), "restored"))
-            plugins.announce(Notice("restored", folder, "the devices were put back"))
+            plugins.announce(Notice("restored", folder, "its restore is finished"))
 
 
 def stations_for(

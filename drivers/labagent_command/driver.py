@@ -103,6 +103,11 @@ class Command(Driver[CommandTable]):
                 ended = self._programs.run(self.config.restore, request, min(self.config.timeout, LONGEST_RESTORE))
             raise_if_failed(ended)
 
+    def safe(self, snapshot: Snapshot, emergency: bool) -> str | None:
+        if self.config.restore:
+            return None
+        return f"{self.context.name} has no restore program: whatever its command changed stays changed"
+
     def _default_rig(self) -> str:
         """One program drives one rig, but for benches that a campaign declares apart."""
         program, bench = self._programs.home_of(self.config.command), self.context.bench

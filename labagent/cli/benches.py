@@ -37,7 +37,7 @@ def run(
         with progress_display(problem) as show:
             result = run_campaign(problem, out or folder_of(file), part, scheduler, show)
     except Interrupted:
-        raise Interrupted("interrupted; the devices are back as they were, and the same command resumes") from None
+        raise Interrupted("interrupted; what labagent wrote is undone, and the same command resumes") from None
     print(result_text(problem, result))
     if result.verdict == "infeasible":
         raise typer.Exit(NO_SETTING_MET_THE_LIMITS)
@@ -116,7 +116,7 @@ def restore(
     elsewhere = "its ledger is on its worker's PC; restore it there, or resume with --scheduler, which makes sure"
     if problems := handover.problems + [f"bench {name}: {elsewhere}" for name in remote]:
         raise RestoreFailed(problems)
-    done = [f"put back {entry.name} ({entry.identity.id})" for entry in entries]
+    done = [f"finished the restore of {entry.name} ({entry.identity.id})" for entry in entries]
     print(*(done or ["nothing to put back"]), *handover.lines, sep="\n")
     for folder in {entry.folder for entry in entries if entry.folder}:
         note_restored(Path(folder))

@@ -96,7 +96,7 @@ def rehearsal_text(problem: Problem, rehearsals: list["Rehearsal"]) -> str:
         Allowance(budget, budget.deadline(time.time()), 0, 0).seconds_left(), (budget.runs or math.inf) * pace
     )
     whole = "there is no budget" if math.isinf(seconds) else f"about {seconds / pace:,.0f} runs in {duration(seconds)}"
-    return "\n".join([*lines, f"ok: the devices are back as they were. A run takes {duration(pace)}; {whole}."])
+    return "\n".join([*lines, f"ok: what labagent wrote is undone. A run takes {duration(pace)}; {whole}."])
 
 
 def noise_text(study: "Study") -> str:

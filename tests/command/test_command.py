@@ -281,3 +281,11 @@ def test_the_restore_program_gets_stock_and_is_owed_until_it_has_worked(tmp_path
 def test_a_restore_that_could_not_be_kept_is_refused_beforehand(tmp_path, keys, message):
     with pytest.raises(InputError, match=message):
         opened(tmp_path, "", **keys)
+
+
+@pytest.mark.parametrize("keys", [{}, {"restore": ["true"]}])
+def test_a_rig_is_not_said_to_be_back_when_nothing_restores_it(tmp_path, keys):
+    (tmp_path / "measure.sh").write_text("echo '{\"y\": 1}'")
+    with bench_in(tmp_path, command=["sh", "measure.sh"], **keys) as bench:
+        bench.measure(Job(RUN))
+        assert any("stays changed" in line for line in bench.close().lines) == (not keys)
