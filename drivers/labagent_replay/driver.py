@@ -112,7 +112,8 @@ class Replay(Driver[ReplayTable]):
             has_text = any(isinstance(value, str) for value in self._axes[name].values or [])
             (labels if has_text else numbers).append(self._column(name))
         wanted, optional = (readings, []) if self._alone else ([], readings)
-        return read_table(self._path, numbers + labels + wanted, optional, numbers=numbers + readings, labels=labels)
+        columns = numbers + labels + wanted
+        return read_table(self._path, columns, optional, numbers=numbers, labels=labels, readings=readings)
 
     def _one_part(self, table: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
         if not self.config.part_column:

@@ -29,7 +29,13 @@ def without_placeholders(name: str, numbers: Floats, is_reading: bool) -> Floats
             stands_apart = low > 0
         else:
             stands_apart = suspect < 0 < low or max(low - suspect, suspect - high) > (high - low) / 2
-        if stands_apart and (suspect in _NEVER_MEANT or len(np.unique(rest)) > (2 if is_reading else MOST_LEVELS)):
-            log.warning("column '%s': %.13g stands apart from the other values, and is read as missing", name, suspect)
+        never_meant = suspect in _NEVER_MEANT and (is_reading or -suspect not in numbers)  # not a sweep's two ends
+        if stands_apart and (never_meant or len(np.unique(rest)) > (2 if is_reading else MOST_LEVELS)):
+            log.warning(
+                "column '%s': %.13g stands apart from the other values, and is read as missing; "
+                "if it is a true value, write a slightly different one",
+                name,
+                suspect,
+            )
             numbers = np.where(numbers == suspect, np.nan, numbers)
     return numbers

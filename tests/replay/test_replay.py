@@ -83,6 +83,12 @@ def test_a_row_without_a_knobs_value_is_counted_as_left_out(tmp_path, caplog):
     assert "4 of 9 rows lack a value" in caplog.text
 
 
+def test_a_placeholder_is_not_replayed_as_the_best_time(tmp_path):
+    driver = bound(problem_in(tmp_path, TABLE.replace("launch;20", "launch;-1")))
+    with pytest.raises(BadSetting, match="no reading"):
+        take(driver, size=0.3, mode="fast")
+
+
 def test_repeated_rows_are_chosen_by_run_number(tmp_path):
     first, again = (bound(problem_in(tmp_path)) for _ in range(2))
     times = [take(first, number, size=0.2, mode="slow")["time"] for number in range(20)]
