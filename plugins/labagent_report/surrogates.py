@@ -23,6 +23,7 @@ _COLUMNS = {
     "noise_mse": "MSE under noise",
     "fit_seconds": "Fit (s)",
     "predict_microseconds": "Predict (µs)",
+    "folds": "Folds",
 }
 
 

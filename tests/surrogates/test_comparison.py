@@ -104,4 +104,4 @@ def test_the_command_in_parallel_gives_the_same_scores(tmp_path):
     best = tables[0].groupby("model")["pick_score"].mean().idxmax()
     assert f"Recommended: {best}" in result.stdout
     assert json.loads((tmp_path / "2" / "recommendation.json").read_text())["model"] == best
-    assert (tmp_path / "2" / "report.html").exists()
+    assert ">Folds<" in (tmp_path / "2" / "report.html").read_text(encoding="utf-8")
