@@ -13,3 +13,4 @@ class Course:
     problem: dict[str, Any]  # the keys of a campaign file
     measure: Callable[[Setting, Setting], Metrics | None]  # knobs, conditions; None is a failed setting
     truth: Callable[[Setting, Setting], Metrics | None]  # the same without noise or drift
+    limit_noise: float = 0.0  # the relative standard deviation of one reading that a limit applies to

@@ -57,6 +57,7 @@ def peer_lap(tool: str, judge: Judge, seed: int, settings: int) -> Iterator[tupl
     start = [each.position(judge.stock[name]) if judge.stock else each.top / 2 for name, each in axes.items()]
     peer = PEERS[tool](list(axes.values()), len(judge.goal.limits), start, seed)
     bench = Bench(judge)
+    margin = judge.course.limit_noise if len(judge.cases) == 1 else 0.0  # the worst of several readings has its own
     worked: dict[int, Setting] = {}
     for proposal in range(settings * (1 + MOST_REFUSALS)):
         setting = {name: each.value(float(at)) for (name, each), at in zip(axes.items(), peer.ask(), strict=True)}
@@ -65,7 +66,7 @@ def peer_lap(tool: str, judge: Judge, seed: int, settings: int) -> Iterator[tupl
             worked[proposal] = setting
         point = [each.position(setting[name]) for name, each in axes.items()]
         peer.tell(point, outcome or _worse_than([peer.outcomes[told] for told in worked]))
-        ranking = peer.ranking()
+        ranking = peer.ranking(margin)
         feasible = [told for told in worked if max(ranking[told].excesses, default=0) <= 0]
         yield bench.runs, worked[min(feasible, key=lambda told: ranking[told].cost)] if feasible else None
         if bench.settings == settings:

@@ -27,9 +27,12 @@ class Peer(ABC):
     def tell(self, point: Point, outcome: Outcome) -> None:
         self.outcomes.append(outcome)
 
-    def ranking(self) -> Sequence[Outcome]:
-        """What the tool believes of each point told, when it picks its best. Most believe the reading."""
-        return self.outcomes
+    def ranking(self, noise: float) -> Sequence[Outcome]:
+        """What the tool believes of each point told, with a standard error added to each excess if there is `noise`.
+
+        Most believe the reading, whose standard error is that noise.
+        """
+        return [Outcome(told.cost, tuple(excess + noise for excess in told.excesses)) for told in self.outcomes]
 
 
 class Optuna(Peer):
@@ -111,6 +114,7 @@ class BoTorch(Peer):
     """Constrained qLogNEI as in BoTorch's closed-loop tutorial; its best is by posterior mean, as in Ax."""
 
     SOBOL_POINTS = 5
+    DRAWS, MOST_STEPS = 256, 200  # the tutorial's
 
     def __init__(self, axes: Sequence[Axis], limits: int, start: Point, seed: int) -> None:
         import torch
@@ -125,6 +129,7 @@ class BoTorch(Peer):
         import torch
         from botorch.acquisition import LinearMCObjective, qLogNoisyExpectedImprovement
         from botorch.optim import optimize_acqf
+        from botorch.sampling import SobolQMCNormalSampler
 
         if not self.outcomes:
             return self.start
@@ -133,11 +138,13 @@ class BoTorch(Peer):
         acquisition = qLogNoisyExpectedImprovement(
             self.model,
             self.inputs,
+            sampler=SobolQMCNormalSampler(torch.Size([self.DRAWS])),
             objective=LinearMCObjective(torch.tensor([-1.0] + [0.0] * self.limits).double()),
             constraints=[partial(torch.select, dim=-1, index=1 + limit) for limit in range(self.limits)] or None,
         )
         bounds = torch.tensor([[0.0], [1.0]]).double().expand(2, len(self.axes))
-        best, _ = optimize_acqf(acquisition, bounds, q=1, num_restarts=10, raw_samples=512)
+        options = {"maxiter": self.MOST_STEPS}
+        best, _ = optimize_acqf(acquisition, bounds, q=1, num_restarts=10, raw_samples=512, options=options)
         return list(best[0].numpy() * self.tops)
 
     def tell(self, point: Point, outcome: Outcome) -> None:
@@ -154,11 +161,12 @@ class BoTorch(Peer):
             self.model = SingleTaskGP(self.inputs, outputs)
             fit_gpytorch_mll(ExactMarginalLogLikelihood(self.model.likelihood, self.model))
 
-    def ranking(self) -> Sequence[Outcome]:
+    def ranking(self, noise: float) -> Sequence[Outcome]:
         if self.model is None:
-            return self.outcomes
-        means = self.model.posterior(self.inputs).mean.tolist()
-        return [Outcome(cost, tuple(excesses)) for cost, *excesses in means]
+            return super().ranking(noise)
+        posterior = self.model.posterior(self.inputs)
+        costs, excesses = posterior.mean[:, 0], (posterior.mean + bool(noise) * posterior.variance.sqrt())[:, 1:]
+        return [Outcome(cost, tuple(own)) for cost, own in zip(costs.tolist(), excesses.tolist(), strict=True)]
 
 
 PEERS: dict[str, Callable[[Sequence[Axis], int, Point, int], Peer]] = {

@@ -73,6 +73,7 @@ def convolution(gpu: str, other: str) -> Entry:
 
 SUITE = ("launch", "scroll", "video", "game", "browse", "camera")
 CORNERS = {name: {"low": -1.0, "high": 1.0} for name in ("c1", "c2")}
+RATES = {name: {"low": -1.0, "high": 1.0} for name in ("c3", "c4")}
 OTHER_PARTS = (2, 3)
 
 _ENTRIES = [
@@ -92,11 +93,14 @@ _ENTRIES = [
     convolution("mi250x", other="a100"),
     Entry("pnpoly_rtx3090", table("pnpoly_rtx3090")),
     Entry("jetson_tx2_inceptionv3", table("jetson_tx2_inceptionv3")),
-    Entry("gemm_rtx3090", table("gemm_rtx3090"), held_out=True),
-    Entry("fpga_sobel", table("fpga_sobel"), held_out=True),
+    Entry("gemm_rtx3090", table("gemm_rtx3090")),
+    Entry("fpga_sobel", table("fpga_sobel")),
     Entry("coco-f103", lambda _, seed: coco.noisy_course(1, 10, coco.moderate_cauchy, seed)),
-    Entry("coco-f104", lambda _, seed: coco.noisy_course(8, 5, coco.moderate_gaussian, seed), held_out=True),
+    Entry("coco-f104", lambda _, seed: coco.noisy_course(8, 5, coco.moderate_gaussian, seed)),
     Entry("coco-mixint-f8", lambda *_: coco.mixed_integer_course(8, 10)),
-    Entry("coco-mixint-f21", lambda *_: coco.mixed_integer_course(21, 5), held_out=True),
+    Entry("coco-mixint-f21", lambda *_: coco.mixed_integer_course(21, 5)),
+    Entry("coco-schaffer", lambda _, seed: coco.noisy_course(17, 5, coco.moderate_gaussian, seed), held_out=True),
+    Entry("coco-mixint-f13", lambda *_: coco.mixed_integer_course(13, 10), held_out=True),
+    Entry("chip-rates", chip(RATES, part=9), sign=-1, several_cases=True, held_out=True),
 ]
 ENTRIES = {entry.name: entry for entry in _ENTRIES}

@@ -63,4 +63,4 @@ def _course(model: ModelName, policy: PolicyName, problem: dict[str, Any], seed:
         measurements = disturb(exact, NOISE, DRIFT, str(seed), next(run_numbers))
         return measurements | device.derive(measurements)
 
-    return Course(problem, measure, lambda knobs, conditions: truth(model, part, knobs, conditions, policy))
+    return Course(problem, measure, lambda knobs, conditions: truth(model, part, knobs, conditions, policy), NOISE)

@@ -16,7 +16,7 @@ from labagent.optimizers.auto.forecast import Forecast
 from labagent.optimizers.auto.model import Model
 
 BEYOND_DRAWS = 1e-7
-DREAD, GROWING_DREAD = 0.5, 6.0
+DREAD, GROWING_DREAD = 1.0, 6.0
 LATELY = 10  # runs
 Chances = list[tuple[list[str], Floats]]
 """For each limit, and for working at all: its metrics, and the log of its chance by [setting, case]."""
