@@ -121,6 +121,13 @@ def test_fitting_finds_the_knob_that_matters():
     assert hyper["apart"][1] > 5 * max(hyper["apart"][[0, 2]])
 
 
+def test_a_guide_explains_what_the_knobs_cannot():
+    _, points, sample, prior, _ = setting_up(PLAIN, guides=1)
+    sample = replace(sample, readings=points[:, 0] - 2 * sample.guides[:, 0], is_warped=False)
+    process = gp.Process(sample, prior, gp.fit(sample, prior, np.zeros(prior.size), steps=30))
+    assert process.loadings * process.warp.unit == pytest.approx([-2], abs=0.02)
+
+
 @pytest.mark.parametrize("softness", [0.01, 1.0, gp.NO_WARP])
 def test_the_warp_keeps_order_and_can_be_undone(softness):
     warp = Warp(np.random.default_rng(0).lognormal(size=50), softness)

@@ -223,10 +223,16 @@ def test_a_small_noisy_space_is_not_judged_by_single_readings():
 
 
 def test_a_limit_that_is_met_exactly_in_a_small_space():
-    goal = {"minimize": "rpm", "limits": ["celsius <= 70"]}
-    problem = {"knobs": {"rpm": {"values": [1000, 2000, 3000], "stock": 3000}}, "goal": goal}
-    _, best = campaign(problem, lambda run: {"celsius": 90.5 - 10.25 * run.knobs["rpm"] / 1000}, 20)
-    assert best.knobs == {"rpm": 2000}
+    def measure(run):
+        rpm, is_turbo = run.knobs["rpm"], run.knobs["mode"] == "turbo"
+        return {"f": rpm / 100 + 5 * is_turbo, "celsius": 90 - rpm / 100 - 5 * is_turbo}
+
+    free = {
+        "rpm": {"values": [1000, 2000, 3000], "stock": 3000},
+        "mode": {"values": ["quiet", "turbo"], "stock": "turbo"},
+    }
+    _, best = campaign({"knobs": free, "goal": LEAST_F | {"limits": ["celsius <= 70"]}}, measure, 20)
+    assert best.knobs == {"rpm": 2000, "mode": "quiet"}
 
 
 def test_rules_that_leave_almost_nothing():
@@ -242,3 +248,16 @@ def test_a_clamped_knob_counts_in_the_goal_as_it_was_in_force():
             x0, x1 = run.knobs.values()
             study.tell(run, {"f": 0.31 - 0.3 * x1}, {"x0": max(x0, 0.5) if x1 > 0.5 else x0})
         assert study.best().knobs["x1"] <= 0.5
+
+
+def test_after_a_rejection_the_next_finalist_is_a_safer_one():
+    def measure(run):
+        luck = 0.985 if run.role == "search" else 1
+        return {"time": (1.06 - 0.2 * run.knobs["x0"]) * noise(run, salt=1) * luck}
+
+    goal = {"minimize": "x0", "limits": ["time <= 1"]}
+    with labagent.Study({"knobs": knobs(2, stock=0.9), "goal": goal, "budget": {"runs": 60}}) as study:
+        while run := study.ask():
+            study.tell(run, measure(run))
+        assert study.best().verdict == "improved"
+        assert 0.3 < study.best().knobs["x0"] < 0.4

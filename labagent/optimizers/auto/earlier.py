@@ -66,7 +66,8 @@ def _table(path: Path, problem: Problem) -> pd.DataFrame:
     inputs = problem.knobs | problem.conditions
     labels = [name for name, knob in inputs.items() if knob.kind == "unordered"]
     numbers = sorted(problem.goal_metrics | (inputs.keys() - labels))
-    table = read_table(path, [], [*numbers, *labels, "part"], numbers=numbers, labels=labels)
+    optional = [*numbers, *labels, "part"]
+    table = read_table(path, [], optional, numbers=numbers, labels=labels, readings=problem.goal_metrics)
     stock = {name: value for name, value in problem.declared_stock.items() if name in table}
     is_stock = [_units(problem.knobs[name], table[name]) == problem.knobs[name].to_unit(stock[name]) for name in stock]
     has_parts = "part" in table and "part" not in {*numbers, *labels}

@@ -36,11 +36,12 @@ class Forecast:
         mean = self.prediction.mean + self.model.is_one_sided * np.sqrt(doubt)
         return replace(self, prediction=replace(self.prediction, mean=mean))
 
-    def as_confirmed(self) -> "Forecast":
-        """Of the mean of the confirmation runs, rather than of the truth."""
+    def as_confirmed(self, wariness: float) -> "Forecast":
+        """Of the mean of the confirmation runs rather than of the truth, and worse by so many deviations."""
         noise = self.model.confirmation_share * self.model.noise(self.prediction.mean, None)
         deviation = np.sqrt(self.prediction.deviation**2 + noise)
-        return replace(self, prediction=replace(self.prediction, deviation=deviation))
+        mean = self.prediction.mean + self.model.is_one_sided * wariness * deviation
+        return replace(self, prediction=replace(self.prediction, mean=mean, deviation=deviation))
 
     def clarity(self, bench: int | None) -> Floats:
         """The share of the uncertainty that one more run on that bench would remove: [setting, case]."""

@@ -35,6 +35,7 @@ WARM_RUNS = 2  # the most earlier winners that stand in for the opening
 REFIT_GROWTH, LONGEST_REFIT_GAP = 0.1, 50  # the history grows by this share between fits
 FIT_STEPS = 12
 FINALISTS = 5
+WARINESS = 1.5  # once a finalist has failed: its likes were as lucky in the search, and the next must pass by more
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -99,8 +100,10 @@ class Auto(Optimizer[AutoOptions]):
             return []
         with _one_thread():
             try:
-                fit = self._refitted(self._fit) if self._is_confirming else self._fit
-                return self._judge(fit).finalists(FINALISTS)
+                if not self._is_confirming:
+                    return self._judge(self._fit).finalists(FINALISTS)
+                model = self._judge(self._refitted(self._fit)).model
+                return Standings(model, WARINESS).finalists(FINALISTS)
             except np.linalg.LinAlgError:
                 return list(best_read(self.problem, self._history, FINALISTS).values())
 

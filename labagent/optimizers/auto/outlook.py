@@ -99,9 +99,9 @@ class Outlook:
         """The log of the chance that it works and meets every limit in every case."""
         return self._jointly(self._log_chances)
 
-    def chance_of_rejection(self) -> Floats:
+    def chance_of_rejection(self, wariness: float) -> Floats:
         """That confirmation, with its own noise, finds a limit broken in some case."""
-        confirmed = {name: forecast.as_confirmed() for name, forecast in self._forecasts.items()}
+        confirmed = {name: forecast.as_confirmed(wariness) for name, forecast in self._forecasts.items()}
         return np.asarray(-np.expm1(self._jointly(self._chances(confirmed))))
 
     def riskiest(self, row: int) -> tuple[int, ...]:

@@ -12,16 +12,19 @@ CAUTION = 1.0  # standard deviations that are added to the expected loss
 
 
 class Standings:
-    """First those inside every limit, by loss; then those that probably are; then the nearest misses."""
+    """First those inside every limit, by loss; then those that probably are; then the nearest misses.
 
-    def __init__(self, model: Model) -> None:
+    The risk of rejection is reckoned as if confirmation read `wariness` standard deviations worse than expected.
+    """
+
+    def __init__(self, model: Model, wariness: float = 0.0) -> None:
         self.model = model
         self.settings = model.settings
         self.outlook = outlook = Outlook(model, model.history.points[model.settings], model.settings)
         self.is_feasible = outlook.weakest >= 0.5
         is_inside = outlook.weakest >= INSIDE
         at_stake = np.maximum(self._fallback() - outlook.loss, 0)
-        self.risks = outlook.chance_of_rejection()
+        self.risks = outlook.chance_of_rejection(wariness)
         expected = outlook.loss + self.risks * at_stake
         cautious = expected + CAUTION * outlook.loss_deviation
         self.order = np.lexsort((np.where(is_inside, cautious, -outlook.log_feasible), ~self.is_feasible, ~is_inside))
