@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, Self, TypeVar
 
 from pydantic import Json
@@ -39,7 +40,9 @@ COMMIT;
 """
 _RUN_FIELDS = [field.name for field in fields(Run)]
 _JSON_FIELDS = {"knobs", "conditions", "metrics", "applied", "memo"}
-_ROWS: Any = list[tuple[*(Json[f.type] if f.name in _JSON_FIELDS else f.type for f in fields(Run))]]  # type: ignore[misc]
+_JSON: Any = Json
+_CELLS = tuple(_JSON[field.type] if field.name in _JSON_FIELDS else field.type for field in fields(Run))
+_ROWS: Any = GenericAlias(list, GenericAlias(tuple, _CELLS))
 _COLUMNS = ", ".join(f'"{name}"' for name in _RUN_FIELDS)
 _SAVE_RUN = f"INSERT OR REPLACE INTO runs ({_COLUMNS}) VALUES ({', '.join('?' * len(_RUN_FIELDS))})"
 _writers: weakref.WeakValueDictionary[Path, "Journal"] = weakref.WeakValueDictionary()
